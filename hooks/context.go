@@ -19,3 +19,11 @@ func FromContext(ctx context.Context) *Hooks {
 	h, _ := ctx.Value(contextKey{}).(*Hooks)
 	return h
 }
+
+type nameKey struct{}
+
+// NameCall returns a context whose calls [Log] shows as call=name. Events never hold a path, since
+// paths hold secrets, so this is how to tell apart the calls to one host.
+func NameCall(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, nameKey{}, name)
+}

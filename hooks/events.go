@@ -162,6 +162,10 @@ const (
 	Panicked      Reason = "panicked"            // a hook or the inner transport panicked
 )
 
+// GaveUp reports whether the call ended in a failure that Headroom would not or could not mend: any
+// reason but [Answered] and [Canceled].
+func (r Reason) GaveUp() bool { return r != Answered && r != Canceled }
+
 // StoreChanged reports that a fleet store became unreachable, or reachable again.
 type StoreChanged struct {
 	// Err is why the store is unreachable, or nil when it is back.

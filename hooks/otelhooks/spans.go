@@ -1,0 +1,77 @@
+package otelhooks
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/headroom/headroom/hooks"
+)
+
+type attributes = []attribute.KeyValue
+
+// spanEvents leaves a call that went straight through without events.
+func spanEvents(known methods) hooks.Hooks {
+	gaveUp := spanEvent("headroom.gave_up", func(e hooks.Done) attributes {
+		return append(appendOutcome(callAttributes(e.Call, known), e.Status, e.Failure),
+			endReasonKey.String(string(e.Reason)), seconds("headroom.wait.duration", e.Waited))
+	})
+	return hooks.Hooks{
+		OnLimitNear: spanEvent("headroom.limit_near", func(e hooks.LimitNear) attributes {
+			return appendBudget(callAttributes(e.Call, known), e.Budget)
+		}),
+		OnWait: spanEvent("headroom.wait", func(e hooks.Wait) attributes {
+			return append(appendBudget(callAttributes(e.Call, known), e.Budget), waitReasonKey.String(string(e.Reason)),
+				seconds("headroom.wait.expected", e.Expected), attribute.Bool("headroom.wait.observe_only", e.Observed))
+		}),
+		OnReleased: spanEvent("headroom.released", func(e hooks.Released) attributes {
+			return append(appendBudget(callAttributes(e.Call, known), e.Budget), waitReasonKey.String(string(e.Reason)),
+				seconds("headroom.wait.duration", e.Waited))
+		}),
+		OnThrottled: spanEvent("headroom.throttled", func(e hooks.Throttled) attributes {
+			return append(appendOutcome(callAttributes(e.Call, known), e.Status, ""), seconds("headroom.retry.after", e.RetryAfter))
+		}),
+		OnRetry: spanEvent("headroom.retry", func(e hooks.Retry) attributes {
+			return append(appendOutcome(callAttributes(e.Call, known), e.Status, e.Failure), seconds("headroom.retry.delay", e.Delay))
+		}),
+		OnDone: func(ctx context.Context, e hooks.Done) {
+			if e.Reason.GaveUp() {
+				gaveUp(ctx, e)
+			}
+		},
+	}
+}
+
+func spanEvent[E any](name string, describe func(E) attributes) func(context.Context, E) {
+	return func(ctx context.Context, e E) {
+		if span := trace.SpanFromContext(ctx); span.IsRecording() {
+			span.AddEvent(name, trace.WithAttributes(describe(e)...))
+		}
+	}
+}
+
+func callAttributes(c hooks.Call, known methods) attributes {
+	attrs := serverOf(c.Host).appendTo(make(attributes, 0, 14))
+	attrs = append(attrs, semconv.HTTPRequestMethodKey.String(known.name(c.Method)))
+	if c.Attempt > 1 {
+		attrs = append(attrs, semconv.HTTPRequestResendCount(c.Attempt-1))
+	}
+	return attrs
+}
+
+func appendBudget(attrs attributes, b hooks.Budget) attributes {
+	attrs = append(quotaOf(b).appendTo(attrs),
+		attribute.String("headroom.budget.id", b.ID), attribute.String("headroom.budget.partition", b.Partition))
+	if b.Remaining >= 0 {
+		attrs = append(attrs, attribute.Float64("headroom.quota.remaining", b.Remaining))
+	}
+	if b.Quota >= 0 {
+		attrs = append(attrs, attribute.Float64("headroom.quota.limit", b.Quota))
+	}
+	return attrs
+}
+
+func seconds(key attribute.Key, d time.Duration) attribute.KeyValue { return key.Float64(d.Seconds()) }
