@@ -1,0 +1,103 @@
+package mocksrv
+
+import (
+	"cmp"
+	"encoding/json"
+	"net"
+	"net/http"
+	"strings"
+)
+
+// A call is what the server has read from a request.
+type call struct {
+	request            *http.Request
+	method, host, path string
+	ip, apiKey         string
+	account            Account // zero unless the key is listed
+	body               []byte  // as much as has been read
+	prompt             prompt
+}
+
+func (c *call) identify(r *http.Request, accounts map[string]Account) {
+	c.request = r
+	c.method, c.host, c.path = cmp.Or(r.Method, http.MethodGet), cmp.Or(r.Host, r.URL.Host), cmp.Or(r.URL.Path, "/")
+	c.ip = "127.0.0.1"
+	if r.RemoteAddr != "" {
+		c.ip = r.RemoteAddr
+		if ip, _, err := net.SplitHostPort(r.RemoteAddr); err == nil {
+			c.ip = ip
+		}
+	}
+	c.apiKey = apiKey(r)
+	c.account = accounts[c.apiKey]
+}
+
+// owner is the account's name, or what stands in for one.
+func (c *call) owner() string { return cmp.Or(c.account.Name, c.apiKey, c.ip) }
+
+func apiKey(r *http.Request) string {
+	if auth := r.Header["Authorization"]; len(auth) > 0 {
+		return credential(auth[0])
+	}
+	for _, name := range [...]string{"X-Api-Key", "Api-Key", "X-Shopify-Access-Token", "X-Goog-Api-Key", "Private-Token", "X-Auth-Token"} {
+		if key := r.Header[name]; len(key) > 0 {
+			return key[0]
+		}
+	}
+	if query := r.URL.RawQuery; strings.Contains(query, "key=") || strings.Contains(query, "token=") {
+		q := r.URL.Query()
+		return cmp.Or(q.Get("api_key"), q.Get("apikey"), q.Get("key"), q.Get("access_token"))
+	}
+	return ""
+}
+
+// credential returns the part of an Authorization value that stays the same from call to call.
+func credential(auth string) string {
+	scheme, rest, ok := strings.Cut(auth, " ")
+	switch {
+	case !ok:
+		return auth
+	case strings.HasPrefix(scheme, "AWS4-"):
+		return cmp.Or(between(rest, "Credential=", "/"), rest)
+	case strings.EqualFold(scheme, "OAuth"):
+		return cmp.Or(between(rest, `oauth_token="`, `"`), between(rest, `oauth_consumer_key="`, `"`), rest)
+	default:
+		return strings.TrimSpace(rest)
+	}
+}
+
+func between(s, before, after string) string {
+	_, s, _ = strings.Cut(s, before)
+	s, _, _ = strings.Cut(s, after)
+	return s
+}
+
+// A prompt is a request body read as a call to a language model.
+type prompt struct {
+	model         string
+	input, output int64
+	stream        bool
+	malformed     bool
+}
+
+const defaultOutputTokens = 16
+
+func readPrompt(body []byte, path string) prompt {
+	if len(body) == 0 {
+		return prompt{}
+	}
+	var fields struct {
+		Model               string `json:"model"`
+		Stream              bool   `json:"stream"`
+		MaxTokens           int64  `json:"max_tokens"`
+		MaxCompletionTokens int64  `json:"max_completion_tokens"`
+		MaxOutputTokens     int64  `json:"max_output_tokens"`
+	}
+	err := json.Unmarshal(body, &fields)
+	p := prompt{model: fields.Model, stream: fields.Stream, input: int64(len(body)+3) / 4, malformed: err != nil}
+	if !strings.HasSuffix(path, "/embeddings") {
+		asked := max(0, fields.MaxTokens, fields.MaxCompletionTokens, fields.MaxOutputTokens)
+		p.output = min(cmp.Or(asked, defaultOutputTokens), maxUnits)
+	}
+	return p
+}

@@ -1,0 +1,173 @@
+package mocksrv
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// A Dialect is how a server reports its limits. Dialects with room for one policy report the one
+// with the least left. All but [NoHeaders] and GitHub's send Retry-After with a refusal.
+type Dialect string
+
+// The generic dialects. The drafts are those of the IETF's "RateLimit header fields for HTTP".
+const (
+	// Draft03 is RateLimit-Limit, -Remaining and -Reset, with the policies inside the first.
+	Draft03 Dialect = "draft-03"
+	// Draft06 is the same three, with RateLimit-Policy.
+	Draft06 Dialect = "draft-06"
+	// Draft07 is "RateLimit: limit=, remaining=, reset=", with RateLimit-Policy.
+	Draft07 Dialect = "draft-07"
+	// Draft08, which is also drafts 09 and 10, names each policy: `RateLimit: "name";r=;t=`.
+	Draft08 Dialect = "draft-08"
+	// Draft11 is written as Draft08 is, but t is a time in which to spend at most r.
+	Draft11 Dialect = "draft-11"
+	// Draft12 is `RateLimit: "name";a=;w=;c=`, with RateLimit-Partition.
+	Draft12 Dialect = "draft-12"
+
+	// XRateLimit is X-RateLimit-Limit, -Remaining and -Reset, the last in Unix seconds.
+	XRateLimit Dialect = "x-ratelimit"
+	// XRateLimitDelta gives the reset in seconds from now.
+	XRateLimitDelta Dialect = "x-ratelimit-delta"
+	// XRateLimitMillis gives the reset in Unix milliseconds.
+	XRateLimitMillis Dialect = "x-ratelimit-millis"
+	// XRateLimitISO gives the reset in RFC 3339 form.
+	XRateLimitISO Dialect = "x-ratelimit-iso"
+	// XRateLimitDate gives the reset, and Retry-After, as an HTTP date.
+	XRateLimitDate Dialect = "x-ratelimit-date"
+
+	// RetryAfterOnly says nothing until it refuses.
+	RetryAfterOnly Dialect = "retry-after"
+	// NoHeaders says nothing even then.
+	NoHeaders Dialect = "none"
+)
+
+// A dialect writes the parts of an answer. findDialect fills in the generic way for a part left out.
+type dialect struct {
+	name      Dialect
+	fields    int  // about how many an answer has, if more than 8
+	readsBody bool // requests are prompts
+
+	report       func(*exchange) // the limit headers of every answer
+	partitionKey func(*charge, *call) string
+	answer       func(*exchange)
+	refuse       func(*exchange)
+	fail         func(x *exchange, status int, message string)
+}
+
+func dialects() []dialect {
+	return []dialect{
+		{name: Draft03, report: reportDraft03},
+		{name: Draft06, report: reportDraft06},
+		{name: Draft07, report: reportDraft07},
+		{name: Draft08, report: reportDraft08, partitionKey: opaquePartitionKey},
+		{name: Draft11, report: reportDraft08, partitionKey: opaquePartitionKey},
+		{name: Draft12, report: reportDraft12, partitionKey: draft12PartitionKey},
+		{name: XRateLimit, report: reportTrio((*exchange).epoch)},
+		{name: XRateLimitDelta, report: reportTrio((*exchange).delta)},
+		{name: XRateLimitMillis, report: reportTrio((*exchange).epochMillis)},
+		{name: XRateLimitISO, report: reportTrio((*exchange).rfc3339)},
+		{name: XRateLimitDate, report: reportTrio((*exchange).httpDate), refuse: refuseWith((*exchange).httpDate)},
+		{name: RetryAfterOnly},
+		{name: NoHeaders, refuse: refuseWith(nil)},
+	}
+}
+
+// Dialects lists every dialect.
+func Dialects() []Dialect {
+	var names []Dialect
+	for _, d := range dialects() {
+		names = append(names, d.name)
+	}
+	return names
+}
+
+func findDialect(name Dialect) *dialect {
+	var d dialect
+	for _, d = range dialects() {
+		if d.name == name {
+			break
+		}
+	}
+	if d.report == nil {
+		d.report = func(*exchange) {}
+	}
+	if d.answer == nil {
+		d.answer = answerOK
+	}
+	if d.refuse == nil {
+		d.refuse = refuseWith((*exchange).delta)
+	}
+	if d.fail == nil {
+		d.fail = failWith(`{"error":`, `}`)
+	}
+	return &d
+}
+
+// A timeFormat writes an instant as a header's value.
+type timeFormat func(*exchange, instant) string
+
+func reportTrio(reset timeFormat) func(*exchange) {
+	return func(x *exchange) { x.setTrio(x.tightest(), reset) }
+}
+
+func (x *exchange) setTrio(ch *charge, reset timeFormat) {
+	if ch != nil {
+		x.setInt("X-Ratelimit-Limit", ch.limit.size)
+		x.setInt("X-Ratelimit-Remaining", ch.remaining)
+		x.set("X-Ratelimit-Reset", reset(x, ch.resetAt))
+	}
+}
+
+func answerOK(x *exchange) {
+	if n := x.server.cfg.Stream.Events; n > 0 {
+		x.answerEvents(events{each: "data: {\"ok\":true}\n\n", count: n})
+		return
+	}
+	x.answerJSON(http.StatusOK, `{"ok":true}`)
+}
+
+func refuseWith(retryAfter timeFormat) func(*exchange) {
+	return func(x *exchange) {
+		message := "rate limit exceeded"
+		if x.refusal.retryAt == 0 {
+			message = "the request costs more than the whole quota"
+		}
+		if retryAfter != nil {
+			x.setRetryAfter(retryAfter)
+		}
+		x.server.dialect.fail(x, http.StatusTooManyRequests, message)
+	}
+}
+
+// setRetryAfter says when the refused request will fit, if it ever will.
+func (x *exchange) setRetryAfter(format timeFormat) {
+	if x.refusal.retryAt != 0 {
+		x.set("Retry-After", format(x, x.refusal.retryAt))
+	}
+}
+
+func failWith(before, after string) func(*exchange, int, string) {
+	return func(x *exchange, status int, message string) { x.answerJSON(status, before, quote(message), after) }
+}
+
+// round returns d in units, rounded the way the Config says.
+func (x *exchange) round(d, unit time.Duration) int64 {
+	if !x.server.cfg.RoundDown {
+		d += unit - 1
+	}
+	return int64(max(0, d) / unit)
+}
+
+func (x *exchange) secondsUntil(t instant) int64 { return x.round(t-x.now, time.Second) }
+func (x *exchange) wholeSecond(t instant) time.Time {
+	return time.Unix(x.round(t, time.Second), 0).UTC()
+}
+
+func (x *exchange) delta(t instant) string       { return itoa(x.secondsUntil(t)) }
+func (x *exchange) epoch(t instant) string       { return itoa(x.round(t, time.Second)) }
+func (x *exchange) epochMillis(t instant) string { return itoa(x.round(t, time.Millisecond)) }
+func (x *exchange) rfc3339(t instant) string     { return x.wholeSecond(t).Format(time.RFC3339) }
+func (x *exchange) httpDate(t instant) string    { return x.wholeSecond(t).Format(http.TimeFormat) }
+
+func itoa(n int64) string { return strconv.FormatInt(n, 10) }

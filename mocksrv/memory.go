@@ -1,0 +1,125 @@
+package mocksrv
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"os"
+	"strconv"
+	"syscall"
+)
+
+// RoundTrip answers a request in memory, whatever its URL. A broken connection gives the errors
+// that a socket would: ECONNRESET before the headers, and io.ErrUnexpectedEOF after them.
+func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
+	x := s.newExchange(r)
+	traceWritten(r.Context())
+	err := x.prepare()
+	if err == nil && (x.status == 0 || x.events != nil || x.reply.Break != "") {
+		return x.deliverPiped()
+	}
+	x.release()
+	x.closeBody()
+	if err != nil {
+		return nil, clientError(r.Context(), err)
+	}
+	// The response and its body are one allocation.
+	whole := &struct {
+		http.Response
+		body wholeBody
+	}{Response: newResponse(r, x.status, x.header)}
+	if hasContent(x.method, x.status) && len(x.content) > 0 {
+		whole.body.Reset(x.content)
+		whole.Body, whole.ContentLength = &whole.body, int64(len(x.content))
+	}
+	return &whole.Response, nil
+}
+
+// traceWritten tells a client that watches for it that its request may have reached the server.
+func traceWritten(ctx context.Context) {
+	trace := httptrace.ContextClientTrace(ctx)
+	if trace == nil || ctx.Err() != nil {
+		return
+	}
+	if trace.WroteHeaders != nil {
+		trace.WroteHeaders()
+	}
+	if trace.WroteRequest != nil {
+		trace.WroteRequest(httptrace.WroteRequestInfo{})
+	}
+}
+
+func clientError(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, errBroken):
+		return &net.OpError{Op: "read", Net: "tcp", Err: os.NewSyscallError("read", syscall.ECONNRESET)}
+	default:
+		return err
+	}
+}
+
+func newResponse(r *http.Request, status int, header http.Header) http.Response {
+	text := "200 OK"
+	if status != http.StatusOK {
+		text = strconv.Itoa(status) + " " + http.StatusText(status)
+	}
+	return http.Response{
+		Status: text, StatusCode: status, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: header, Body: http.NoBody, Request: r,
+	}
+}
+
+func hasContent(method string, status int) bool {
+	return method != http.MethodHead && status != http.StatusNoContent && status != http.StatusNotModified
+}
+
+type wholeBody struct{ bytes.Reader }
+
+func (*wholeBody) Close() error { return nil }
+
+// deliverPiped runs deliver beside the caller, for answers that are written over time.
+func (x *exchange) deliverPiped() (*http.Response, error) {
+	sent := x.request
+	ctx, hangUp := context.WithCancel(sent.Context())
+	x.request = asReceived(ctx, sent, &x.call)
+	p := newPipe(ctx, sent, hangUp, x.server.closed)
+	go func() {
+		err := errBroken
+		defer func() {
+			if v := recover(); v != nil && v != http.ErrAbortHandler { //nolint:errorlint // As net/http compares it.
+				err = fmt.Errorf("mocksrv: the handler panicked: %v", v)
+			}
+			x.release()
+			if sent.Body != nil {
+				_ = sent.Body.Close()
+			}
+			p.finish(err)
+			hangUp()
+		}()
+		err = x.deliver(p, x.request)
+	}()
+	return p.response()
+}
+
+// asReceived returns a client's request as a server would hand it to a handler.
+func asReceived(ctx context.Context, sent *http.Request, c *call) *http.Request {
+	r := sent.Clone(ctx)
+	r.Method, r.Host, r.RequestURI = c.method, c.host, sent.URL.RequestURI()
+	r.URL.Scheme, r.URL.Host, r.URL.User, r.URL.Path = "", "", nil, c.path
+	r.RemoteAddr = cmp.Or(sent.RemoteAddr, "127.0.0.1:1024")
+	r.Proto, r.ProtoMajor, r.ProtoMinor = "HTTP/1.1", 1, 1
+	if r.Header == nil {
+		r.Header = http.Header{}
+	}
+	if r.ContentLength == 0 && r.Body != nil && r.Body != http.NoBody {
+		r.ContentLength = -1
+	}
+	return r
+}

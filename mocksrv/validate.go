@@ -1,0 +1,173 @@
+package mocksrv
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// These bounds keep every sum and product of the meters within 64 bits.
+const (
+	maxUnits    int64 = 1e15 - 1 // also the largest integer of a Structured Field
+	maxDuration       = 10 * 366 * 24 * time.Hour
+)
+
+// A ConfigError says which field of a [Config] is wrong, and why.
+type ConfigError struct {
+	// Field is a path such as "Policies[1].Window".
+	Field string
+	// Problem completes a sentence that begins with the field.
+	Problem string
+}
+
+func (e *ConfigError) Error() string { return "mocksrv: " + e.Field + " " + e.Problem }
+
+// A checker keeps the first problem found in the fields below a path.
+type checker struct {
+	path  string
+	first *error
+}
+
+func newChecker() checker { return checker{first: new(error)} }
+
+func (c checker) item(field string, i int) checker {
+	return checker{fmt.Sprintf("%s%s[%d].", c.path, field, i), c.first}
+}
+
+func (c checker) require(ok bool, field, problem string) {
+	if !ok && *c.first == nil {
+		*c.first = &ConfigError{strings.TrimSuffix(c.path+field, "."), problem}
+	}
+}
+
+func (c checker) duration(field string, d time.Duration) {
+	c.require(d >= 0, field, "must not be negative")
+	c.require(d <= maxDuration, field, "must be at most 10 years")
+}
+
+func (c checker) units(field string, n, least int) {
+	c.require(n >= least, field, fmt.Sprintf("must be at least %d", least))
+	c.require(int64(n) <= maxUnits, field, "must have at most 15 digits")
+}
+
+func (c checker) route(text string) {
+	_, ok := parseRoute(text)
+	c.require(ok, "", fmt.Sprintf(`is %q, but must be a route such as "/search/" or "GET /users/{id}"`, text))
+}
+
+func oneOf[T ~string](c checker, field string, value T, choices ...T) {
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	c.require(value == "" || slices.Contains(choices, value), field,
+		fmt.Sprintf("is %q, but must be one of %s", value, strings.Join(names, ", ")))
+}
+
+func (c checker) config(cfg *Config) {
+	c.policies(cfg.Policies)
+	oneOf(c, "Dialect", cfg.Dialect, Dialects()...)
+	c.duration("Latency", cfg.Latency)
+	c.duration("Jitter", cfg.Jitter)
+	c.duration("ClockSkew", cfg.ClockSkew.Abs())
+	c.require(cfg.Stream.Events >= 0 && cfg.Stream.Events <= 100_000, "Stream.Events", "must be from 0 to 100000")
+	c.duration("Stream.Interval", cfg.Stream.Interval)
+	c.units("MaxKeys", cfg.MaxKeys, 0)
+	c.accounts(cfg.Accounts)
+	for i, reply := range cfg.Script {
+		c.item("Script", i).reply(reply)
+	}
+	for i, fault := range cfg.Faults {
+		c.item("Faults", i).fault(fault)
+	}
+}
+
+func (c checker) accounts(accounts []Account) {
+	names, keys := map[string]bool{}, map[string]bool{}
+	for i, a := range accounts {
+		c := c.item("Accounts", i)
+		c.require(a.Name != "", "Name", "is required")
+		c.require(!names[a.Name], "Name", "is used by an earlier account")
+		names[a.Name] = true
+		for j, key := range a.Keys {
+			c.item("Keys", j).require(key != "", "", "is empty")
+			c.item("Keys", j).require(!keys[key], "", "is listed twice")
+			keys[key] = true
+		}
+	}
+}
+
+func (c checker) policies(policies []Policy) {
+	seen := map[string]bool{}
+	for i, name := range policyNames(policies) {
+		c := c.item("Policies", i)
+		c.require(!seen[strings.ToLower(name)], "Name", "is used by an earlier policy")
+		seen[strings.ToLower(name)] = true
+		c.policy(&policies[i])
+	}
+}
+
+func (c checker) policy(p *Policy) {
+	c.require(!strings.ContainsFunc(p.Name, func(r rune) bool { return r < ' ' || r > '~' }),
+		"Name", "must be printable ASCII, since it goes in headers")
+	oneOf(c, "Algorithm", p.Algorithm, Algorithms()...)
+	oneOf(c, "Unit", p.Unit, Requests, ContentBytes, InputTokens, OutputTokens, Tokens)
+	oneOf(c, "Reset", p.Reset, ResetFull, ResetNext, ResetEffective)
+	c.units("Quota", p.Quota, 1)
+	c.duration("Window", p.Window)
+	if p.Algorithm == Concurrency {
+		c.require(p.Window == 0, "Window", "does not apply to concurrency")
+	} else {
+		c.require(p.Window > 0, "Window", "is required")
+	}
+	c.units("Burst", p.Burst, 0)
+	const bucketsOnly = "applies only to token-bucket, leaky-bucket and gcra"
+	c.require(p.Burst == 0 || p.Algorithm.isBucket(), "Burst", bucketsOnly)
+	c.require(p.Reset != ResetEffective || p.Algorithm.isBucket(), "Reset", `"effective" `+bucketsOnly)
+	c.require(p.Key < ByModel<<1, "Key", "must be made of the By constants")
+	c.require(p.Status == 0 || p.Status >= 200 && p.Status <= 599, "Status", "must be from 200 to 599")
+	for _, tier := range slices.Sorted(maps.Keys(p.Tiers)) {
+		c.units("Tiers", p.Tiers[tier], 1)
+	}
+	for i, text := range p.Routes {
+		c.item("Routes", i).route(text)
+	}
+	for i, text := range p.Except {
+		c.item("Except", i).route(text)
+	}
+	for i, w := range p.Weights {
+		c.item("Weights", i).route(w.Route)
+		c.item("Weights", i).units("Cost", w.Cost, 0)
+	}
+}
+
+func (c checker) reply(r Reply) {
+	c.require(r.Status == 0 || r.Status >= 200 && r.Status <= 599, "Status", "must be from 200 to 599")
+	c.require(r.Body == "" || r.Status != 0, "Body", "needs a status")
+	c.duration("RetryAfter", r.RetryAfter)
+	c.duration("Delay", r.Delay)
+	oneOf(c, "Break", r.Break, ResetConnection, LoseAnswer, CutBody, Stall, StallBody)
+	for name, values := range r.Header {
+		c.require(isToken(name), "Header", fmt.Sprintf("has the invalid name %q", name))
+		c.require(!strings.ContainsAny(strings.Join(values, ""), "\r\n\x00"), "Header", "has a line break or NUL in a value")
+	}
+}
+
+func (c checker) fault(f Fault) {
+	checker{c.path + "Reply.", c.first}.reply(f.Reply)
+	c.require(f.Rate >= 0 && f.Rate <= 1, "Rate", "must be from 0 to 1")
+	c.require(f.Rate > 0 || f.For > 0, "Rate", "is required, unless the fault is an outage with a length")
+	c.duration("After", f.After)
+	c.duration("For", f.For)
+	c.duration("Every", f.Every)
+	c.require(f.Every == 0 || f.For > 0 && f.Every > f.For, "Every", "needs an outage that is shorter than it")
+}
+
+// isToken reports whether s is an HTTP token, as methods and field names are.
+func isToken(s string) bool {
+	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
+		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
+	})
+}
