@@ -1,24 +1,97 @@
-// Package parse reads rate-limit headers into a [Report].
+// Package parse reads the rate-limit headers of a response into a [Report].
+//
+// It knows Retry-After, drafts 1 to 12 of the IETF RateLimit fields, and the headers of some sixty
+// APIs and gateways. [Response] reads one response. A [Parser] reads many, faster, and takes a
+// [Dialect] for an API of your own. Nothing here reads a clock or a body.
+//
+// A malformed value is ignored, and the rest of the response is still read. A field of more than
+// 8 KiB or 64 items is ignored unread, and a report holds at most 64 limits. [Parser.Explain] tells
+// what was ignored and why.
 package parse
 
 import (
 	"net/http"
+	"slices"
 	"time"
 )
 
-// A Dialect describes one vendor's headers.
-type Dialect struct {
-	// Name labels the limits read in this dialect.
-	Name string
+// Response reads a response in the built-in dialects. Absolute times are measured from its Date
+// field, or from now if it has no valid one.
+func Response(resp *http.Response, now time.Time) Report {
+	var r Report
+	p := Parser{table: builtinTable()}
+	p.ParseInto(&r, resp.StatusCode, resp.Header, now)
+	return r
 }
 
-// A Parser reads responses. It is safe for concurrent use.
-type Parser struct{}
+// A Parser reads responses, and remembers a bounded number of the values that servers repeat.
+// Make one with [NewParser]. It is safe for concurrent use.
+type Parser struct {
+	table    *table
+	names    *memo[binding]
+	dates    *memo[time.Time]
+	policies *memo[policyList]
+	scopes   *memo[partitionList]
+	labels   *memo[string]
+}
 
-// NewParser returns a parser for the built-in dialects and the given ones.
-func NewParser(...Dialect) (*Parser, error) { return &Parser{}, nil }
+// NewParser returns a parser for the built-in dialects and the given ones. Where two name the same
+// header, the earlier wins, and the built-in ones come last.
+func NewParser(dialects ...Dialect) (*Parser, error) {
+	t := builtinTable()
+	if len(dialects) > 0 {
+		var err error
+		if t, err = compile(slices.Concat(dialects, builtinDialects())); err != nil {
+			return nil, err
+		}
+	}
+	return &Parser{
+		table:    t,
+		names:    newMemo[binding](128),
+		dates:    newMemo[time.Time](16),
+		policies: newMemo[policyList](64),
+		scopes:   newMemo[partitionList](16),
+		labels:   newMemo[string](32),
+	}, nil
+}
 
-// ParseInto overwrites r with the reading of a response, reusing the storage of r.Limits.
-func (*Parser) ParseInto(r *Report, _ int, _ http.Header, _ time.Time) {
-	*r = Report{Limits: r.Limits[:0]}
+// ParseInto overwrites r with the reading of a response, reusing the storage of r.Limits. Absolute
+// times are measured from the Date field, or from now if there is no valid one. The header may be
+// nil, and its keys may be in any letter case.
+func (p *Parser) ParseInto(r *Report, status int, header http.Header, now time.Time) {
+	p.parse(r, status, header, now, nil)
+}
+
+// parse appends to ignored, unless it is nil, the known headers that it could not use.
+func (p *Parser) parse(r *Report, status int, header http.Header, now time.Time, ignored *[]Ignored) {
+	var (
+		storage [16]field
+		fields  = storage[:0]
+		date    []string
+		markers uint64
+		cached  bool
+	)
+	for name, lines := range header {
+		if !p.table.mayKnow(name) || len(lines) == 0 {
+			continue
+		}
+		b := p.names.load(name, p.table.bind)
+		markers |= b.markers
+		switch {
+		case len(b.uses) == 0:
+		case b.uses[0].role == roleDate:
+			date = lines
+		case b.uses[0].role == roleCacheAge:
+			cached = cached || showsAge(lines)
+		default:
+			fields = append(fields, field{name: name, lines: lines, binding: b})
+		}
+	}
+	*r = Report{Limits: r.Limits[:0], Cached: cached}
+	if len(fields) == 0 {
+		return
+	}
+	rd := reading{Report: *r, parser: p, status: status, now: now, date: date, ignored: ignored}
+	rd.read(fields, markers)
+	*r = rd.Report
 }

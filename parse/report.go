@@ -10,12 +10,15 @@ type Report struct {
 	// RetryAfter is the wait that the server asks for, measured against Date. It is zero when the
 	// field is absent, zero, past or malformed, and on a 2xx. It is never capped.
 	RetryAfter time.Duration
-	// Limits holds each quota once, however many dialects described it.
+	// HasRetryAfter tells a wait of zero, or a time already past, from no wait named at all.
+	HasRetryAfter bool
+	// Limits holds each quota once, however many dialects described it. No two have the same Name
+	// and Key. Those with an unknown Remaining come last.
 	Limits []Limit
 	// Date is the server's clock. It is zero when the field is absent or malformed, and may be
 	// left zero when the response holds no absolute time to measure against it.
 	Date time.Time
-	// Cached reports that the response came from a cache, so that its limits were ignored.
+	// Cached reports that the response came from a cache, so that its limits and Retry-After were ignored.
 	Cached bool
 	// Global reports a rejection that covers every route of the credential.
 	Global bool
@@ -73,6 +76,9 @@ const (
 	ContentBytes       Unit = "content-bytes"
 	ConcurrentRequests Unit = "concurrent-requests"
 	Tokens             Unit = "tokens"
+	InputTokens        Unit = "input-tokens"
+	OutputTokens       Unit = "output-tokens"
+	Points             Unit = "points"
 )
 
 // Advice is a server's own word on whether to repeat a request.

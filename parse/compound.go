@@ -1,0 +1,101 @@
+package parse
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// This file reads the headers that pack several values of a quota into one item.
+
+func (rd *reading) finishItem(f *field, d *draft) {
+	if reason := rd.finish(d); reason != "" {
+		rd.ignore(f, reason)
+	}
+}
+
+// readUsedOfQuota reads "29/40" and "api-usage=25/5000; per-app-api-usage=17/250(appName=x)".
+func (rd *reading) readUsedOfQuota(f *field) {
+	for item := range strings.FieldsFuncSeq(f.text(), func(c rune) bool { return c == ',' || c == ';' }) {
+		d := draft{Limit: f.blank()}
+		item, _, _ = strings.Cut(item, "(")
+		if name, counts, named := strings.Cut(item, "="); named {
+			d.Name, item = trim(name), counts
+		}
+		used, quota, _ := strings.Cut(item, "/")
+		if cmp.Or(d.readCount(RoleUsed, used), d.readCount(RoleQuota, quota)) != "" {
+			rd.ignore(f, "its value is not of the form used/quota")
+			continue
+		}
+		rd.finishItem(f, &d)
+	}
+}
+
+// readByWindow reads "20:1,100:120", and joins to each quota the count spent in the same window.
+func (rd *reading) readByWindow(quotas *field, fields []field) {
+	var counts *field
+	for i := range fields {
+		if fields[i].role == RoleUsedByWindow {
+			counts = &fields[i]
+		}
+	}
+	for item := range strings.SplitSeq(quotas.text(), ",") {
+		d := draft{Limit: quotas.blank(), used: Unknown}
+		var ok bool
+		if d.Quota, d.Window, ok = rd.readCountInWindow(quotas, item); !ok {
+			continue
+		}
+		if counts != nil {
+			for item := range strings.SplitSeq(counts.text(), ",") {
+				if used, window, ok := rd.readCountInWindow(counts, item); ok && window == d.Window {
+					d.used = max(d.used, used)
+				}
+			}
+		}
+		d.Name = rd.parser.label(d.Name, Unknown, d.Window)
+		rd.finishItem(quotas, &d)
+	}
+}
+
+func (rd *reading) readCountInWindow(f *field, item string) (float64, time.Duration, bool) {
+	before, after, _ := strings.Cut(item, ":")
+	count, ok := readCount(trim(before))
+	window, _ := readSpan(trim(after), time.Second)
+	if !ok || window <= 0 {
+		rd.ignore(f, "its value is not of the form count:seconds")
+		return 0, 0, false
+	}
+	return count, window, true
+}
+
+// readRemainingByName reads "reads;99,writes;9".
+func (rd *reading) readRemainingByName(f *field) {
+	for item := range strings.SplitSeq(f.text(), ",") {
+		d := draft{Limit: f.blank(), used: Unknown}
+		name, count, _ := strings.Cut(item, ";")
+		if d.readCount(RoleRemaining, count) != "" {
+			rd.ignore(f, "its value is not of the form name;count")
+			continue
+		}
+		d.Name = trim(name)
+		rd.finishItem(f, &d)
+	}
+}
+
+var summaryRoles = map[string]Role{"total": RoleQuota, "remaining": RoleRemaining, "resets": RoleReset}
+
+// readSummary reads "total=100; remaining=2; resets=30".
+func (rd *reading) readSummary(f *field) {
+	for item := range strings.SplitSeq(f.text(), ",") {
+		d := draft{Limit: f.blank(), used: Unknown}
+		for pair := range strings.SplitSeq(item, ";") {
+			key, value, _ := strings.Cut(pair, "=")
+			if role, known := summaryRoles[strings.ToLower(trim(key))]; known {
+				if reason := rd.readValue(&d, role, trim(value)); reason != "" {
+					rd.ignore(f, reason)
+				}
+			}
+		}
+		rd.finishItem(f, &d)
+	}
+}

@@ -1,0 +1,174 @@
+package parse
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/dunglas/httpsfv"
+)
+
+// readIETF reads RateLimit, RateLimit-Policy and RateLimit-Partition. Each line is parsed alone,
+// since stacked limiters write one each, perhaps to different drafts.
+func (rd *reading) readIETF(fields []field) {
+	var (
+		storage     [4]*policy
+		policies    = storage[:0]
+		policyField *field
+	)
+	for i := range fields {
+		if f := &fields[i]; f.role == rolePolicy {
+			policyField = f
+			for _, line := range f.lines {
+				pl := rd.loadPolicies(f, line)
+				for j := range pl.policies {
+					policies = append(policies, &pl.policies[j])
+				}
+			}
+		}
+	}
+	// Named counts take their policies by name. The policies left over are added next, so that the
+	// unnamed counts of draft 7 and of the trios can find theirs by size.
+	for f, line := range linesOf(fields, roleState) {
+		if !isDraft07(line) {
+			policies = rd.readStates(f, line, policies)
+		}
+	}
+	rd.addPolicies(policyField, policies)
+	for f, line := range linesOf(fields, roleState) {
+		if isDraft07(line) {
+			rd.readDraft07(f, line)
+		}
+	}
+	for f, line := range linesOf(fields, rolePartition) {
+		rd.readPartitions(f, line)
+	}
+}
+
+func linesOf(fields []field, role Role) func(func(*field, string) bool) {
+	return func(yield func(*field, string) bool) {
+		for i := range fields {
+			if fields[i].role != role {
+				continue
+			}
+			for _, line := range fields[i].lines {
+				if !yield(&fields[i], trim(line)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// isDraft07 tells a Dictionary from a List, whose first "=" can only come in a parameter or a String.
+func isDraft07(line string) bool {
+	for i := range len(line) {
+		switch line[i] {
+		case '=':
+			return true
+		case ';', '"':
+			return false
+		}
+	}
+	return false
+}
+
+// readStates reads a line of drafts 8 to 12, and returns the policies that it did not take.
+func (rd *reading) readStates(f *field, line string, policies []*policy) []*policy {
+	list, ok := readList(line)
+	if !ok {
+		rd.ignore(f, notStructured)
+	}
+	for _, member := range list {
+		item, name, ok := itemName(member)
+		if !ok {
+			rd.ignore(f, "an item names no policy")
+			continue
+		}
+		l := blankLimit(ietfDialect, name, Requests)
+		if l.Remaining = bareCount(param(item, "r", "a")); l.Remaining < 0 {
+			rd.ignore(f, "an item has no valid count left (r, or a in draft 12)")
+			continue
+		}
+		rd.readBareReset(f, &l, param(item, "t", "w"))
+		if len(item.Params.Names()) > 2 || l.Reset < 0 {
+			l.Cost = bareCount(param(item, "c"))
+			l.Key, _ = bareText(param(item, "pk"))
+		}
+		policies = rd.joinPolicy(&l, policies)
+		if slices.Contains(rd.Limits, l) {
+			continue
+		}
+		if reason := rd.addApart(&l); reason != "" {
+			rd.ignore(f, reason)
+		}
+	}
+	return policies
+}
+
+// joinPolicy gives l the terms of its policy, and returns the other policies.
+func (rd *reading) joinPolicy(l *Limit, policies []*policy) []*policy {
+	i := slices.IndexFunc(policies, func(p *policy) bool { return p.named && p.Name == l.Name && p.Key == l.Key })
+	if i < 0 {
+		i = slices.IndexFunc(policies, func(p *policy) bool { return p.named && p.Name == l.Name && (p.Key == "" || l.Key == "") })
+	}
+	if i >= 0 {
+		l.takeTerms(&policies[i].Limit)
+		l.Key = cmp.Or(l.Key, policies[i].Key)
+		return append(policies[:i], policies[i+1:]...)
+	}
+	// One policy may govern several partitions, and an earlier one has taken it.
+	if i = slices.IndexFunc(rd.Limits, func(earlier Limit) bool { return earlier.Name == l.Name }); i >= 0 {
+		l.takeTerms(&rd.Limits[i])
+		l.Key = cmp.Or(l.Key, rd.Limits[i].Key)
+	}
+	return policies
+}
+
+func (l *Limit) takeTerms(from *Limit) {
+	l.Quota, l.Window, l.Unit = from.Quota, from.Window, from.Unit
+}
+
+func (rd *reading) readBareReset(f *field, l *Limit, value any) {
+	if value == nil {
+		return
+	}
+	if m, ok := bareMoment(value, rd.now); !ok || !rd.setReset(l, m) {
+		rd.ignore(f, "its reset is not a wait or a time")
+	}
+}
+
+func (rd *reading) readDraft07(f *field, line string) {
+	dictionary, err := httpsfv.UnmarshalDictionary([]string{line})
+	if err != nil {
+		rd.ignore(f, notStructured)
+		return
+	}
+	value := func(key string) any {
+		member, _ := dictionary.Get(key)
+		item, _ := member.(httpsfv.Item)
+		return item.Value
+	}
+	d := draft{Limit: blankLimit(draft07Dialect, "", Requests), used: Unknown}
+	d.Quota, d.Remaining = bareCount(value("limit")), bareCount(value("remaining"))
+	if d.Quota < 0 && d.Remaining < 0 {
+		rd.ignore(f, "neither its limit nor its remaining is a count")
+		return
+	}
+	rd.readBareReset(f, &d.Limit, value("reset"))
+	rd.finishItem(f, &d)
+}
+
+func (rd *reading) readPartitions(f *field, line string) {
+	pl := rd.parser.scopes.load(line, readPartitions)
+	if pl.problem != "" {
+		rd.ignore(f, pl.problem)
+	}
+	for _, p := range pl.partitions {
+		for i := range rd.Limits {
+			if l := &rd.Limits[i]; strings.EqualFold(l.Name, p.policy) {
+				l.Method = p.methodOf(l.Key)
+			}
+		}
+	}
+}

@@ -1,0 +1,205 @@
+package parse
+
+import (
+	"strings"
+	"time"
+)
+
+// Reasons for ignoring a header that several readers give.
+const (
+	notACount   = "its value is not a count"
+	notATime    = "its value is not a wait or a time"
+	notAPeriod  = "its value is not a period"
+	noQuota     = "no usable quota, count left or reset comes with it"
+	placeholder = "a quota of zero or less stands for no limit"
+)
+
+func blankLimit(dialect, name string, unit Unit) Limit {
+	return Limit{
+		Dialect: dialect, Name: name, Unit: unit,
+		Quota: Unknown, Remaining: Unknown, Cost: Unknown, Window: Unknown, Reset: Unknown,
+	}
+}
+
+// blank returns a limit that holds only what the header's name says.
+func (u *use) blank() Limit {
+	l := blankLimit(u.row.Name, u.bucket, u.unit)
+	if u.window > 0 {
+		l.Window = u.window
+	} else if len(u.row.Windows) == 1 {
+		l.Window = u.row.Windows[0]
+	}
+	return l
+}
+
+// readQuota reads the headers of one row and bucket, which are sorted by role.
+func (rd *reading) readQuota(fields []field) {
+	n := 0
+	for n < len(fields) && fields[n].role <= RoleName {
+		n++
+	}
+	if n > 0 {
+		rd.readColumns(fields[:n])
+	}
+	for i := n; i < len(fields); i++ {
+		switch f := &fields[i]; f.role {
+		case RoleUsedOfQuota:
+			rd.readUsedOfQuota(f)
+		case RoleQuotaByWindow:
+			rd.readByWindow(f, fields)
+		case RoleUsedByWindow:
+			if i == 0 {
+				rd.ignore(f, noQuota)
+			}
+		case RoleRemainingByName:
+			rd.readRemainingByName(f)
+		case RoleSummary:
+			rd.readSummary(f)
+		default:
+		}
+	}
+}
+
+// A draft is a limit being put together from values that may bear on each other.
+type draft struct {
+	Limit
+	used, fill float64
+	unlimited  bool // the quota was negative
+	overdrawn  bool // the count left was negative
+}
+
+// readColumns reads headers that hold one value for each quota: usually one, but stacked limiters
+// each add theirs.
+func (rd *reading) readColumns(fields []field) {
+	var storage [6]string
+	lists := storage[:0]
+	for i := range fields {
+		list := fields[i].text()
+		if fields[i].role == RoleQuota && strings.IndexByte(list, ';') >= 0 {
+			list = rd.readInlinePolicies(&fields[i], list)
+		}
+		lists = append(lists, list)
+	}
+	windows := fields[0].row.Windows
+	for position, more := 0, true; more; position++ {
+		d := draft{Limit: fields[0].blank(), used: Unknown}
+		more = false
+		for i := range fields {
+			if position > 0 && lists[i] == "" {
+				continue
+			}
+			var item string
+			item, lists[i] = cutItem(lists[i])
+			more = more || lists[i] != ""
+			if reason := rd.readValue(&d, fields[i].role, item); reason != "" {
+				rd.ignore(&fields[i], reason)
+			}
+		}
+		// A lone value is from some other API that happens to use the same names.
+		if len(windows) > 1 && position < len(windows) && (more || position > 0) {
+			d.Window = windows[position]
+			d.Name = rd.parser.label(d.Name, Unknown, d.Window)
+		}
+		if reason := rd.finish(&d); reason != "" {
+			for i := range fields {
+				rd.ignore(&fields[i], reason)
+			}
+		}
+	}
+}
+
+// readValue puts one value into d, or returns why not.
+func (rd *reading) readValue(d *draft, role Role, item string) (reason string) {
+	switch role {
+	case RoleName:
+		if item != "" {
+			d.Name = item
+		}
+	case RoleReset, RoleResetAfter, RoleResetMillis:
+		m, ok := readMoment(item, role.step(), rd.now)
+		if !ok || !rd.setReset(&d.Limit, m) {
+			return notATime
+		}
+	case RoleWindow, RoleWindowMillis:
+		window, _ := readSpan(item, role.step())
+		if window <= 0 {
+			return notAPeriod
+		}
+		d.Window = window
+	default:
+		return d.readCount(role, item)
+	}
+	return ""
+}
+
+func (r Role) step() time.Duration {
+	if r == RoleResetMillis || r == RoleWindowMillis {
+		return time.Millisecond
+	}
+	return time.Second
+}
+
+func (d *draft) readCount(role Role, item string) (reason string) {
+	n, ok := readCount(item)
+	if !ok {
+		// Docker Hub repeats the window after the count.
+		item, _, _ = strings.Cut(item, ";")
+		n, ok = readCount(trim(item))
+	}
+	switch {
+	case !ok && role == RoleQuota && isNegative(item):
+		d.unlimited = true
+	case !ok && role == RoleRemaining && isNegative(item):
+		d.overdrawn = true
+	case !ok:
+		return notACount
+	case role == RoleQuota:
+		d.Quota = n
+	case role == RoleRemaining:
+		d.Remaining = n
+	case role == RoleUsed:
+		d.used = n
+	case role == RoleFill:
+		d.fill = n
+	case role == RoleRate:
+		d.Quota, d.Window, d.Refill = n, time.Second, n
+	}
+	return ""
+}
+
+// finish works out what follows from d's values and adds it to the report, or returns why not.
+func (rd *reading) finish(d *draft) (reason string) {
+	if d.Quota == 0 && d.Remaining <= 0 && (d.Reset <= 0 || rd.succeeded()) || d.unlimited {
+		return placeholder
+	}
+	if d.Quota == 0 {
+		d.Quota = Unknown // Okta refuses excess concurrency with a quota of zero.
+	}
+	switch {
+	case d.overdrawn && d.Quota < 0:
+		return "a negative count with no quota stands for no limit"
+	case d.Remaining < 0 && d.Quota > 0 && d.used >= 0:
+		d.Remaining = max(0, d.Quota-d.used)
+	case d.Quota < 0 && d.Remaining >= 0 && d.used >= 0 && d.Remaining+d.used > 0:
+		d.Quota = d.Remaining + d.used
+	case d.overdrawn && !rd.succeeded():
+		// On a success it proves nothing: some servers get the sign wrong.
+		d.Remaining = 0
+	}
+	if d.Quota < 0 && d.Remaining < 0 && d.Reset < 0 {
+		return noQuota
+	}
+	if d.fill > 0 && d.Window > 0 {
+		d.Refill = d.fill / d.Window.Seconds()
+		d.Window = period(d.Quota / d.Refill)
+	}
+	return rd.add(&d.Limit)
+}
+
+// period returns a positive number of seconds as a Duration, and Unknown for any that is not one.
+func period(seconds float64) time.Duration {
+	if seconds < 1e-9 || seconds > maxSpan.Seconds() {
+		return Unknown
+	}
+	return time.Duration(seconds*float64(time.Second) + 0.5)
+}

@@ -1,0 +1,203 @@
+package parse
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A reading is the work on one response.
+type reading struct {
+	Report
+	parser  *Parser
+	status  int
+	now     time.Time
+	date    []string // the Date field, until it is needed
+	ignored *[]Ignored
+}
+
+func (rd *reading) ignore(f *field, reason string) {
+	if rd.ignored != nil && f != nil {
+		*rd.ignored = append(*rd.ignored, Ignored{Header: f.name, Reason: reason})
+	}
+}
+
+func (rd *reading) succeeded() bool { return rd.status/100 == 2 }
+
+func (rd *reading) read(fields []field, markers uint64) {
+	fields = rd.usable(fields, markers)
+	// Sorting gathers the headers of each quota, and frees the result from the map's order.
+	slices.SortFunc(fields, func(a, b field) int {
+		switch {
+		case a.row != b.row:
+			return a.row.rank - b.row.rank
+		case a.bucket != b.bucket:
+			return strings.Compare(a.bucket, b.bucket)
+		case a.role != b.role:
+			return int(a.role) - int(b.role)
+		}
+		return strings.Compare(a.name, b.name)
+	})
+	for rest := fields; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].row == rest[0].row && rest[n].bucket == rest[0].bucket {
+			n++
+		}
+		if rest[0].row.rank == 0 {
+			rd.readIETF(rest[:n])
+		} else {
+			rd.readQuota(rest[:n])
+		}
+		rest = rest[n:]
+	}
+	rd.readSignals(fields)
+	rd.tellApart()
+}
+
+// usable settles each field's use, and drops those that are not to be read.
+func (rd *reading) usable(fields []field, markers uint64) []field {
+	n := 0
+	for i := range fields {
+		f := &fields[i]
+		f.use = f.binding.choose(markers)
+		switch tooLarge := excess(f.lines); {
+		case f.use == nil:
+			rd.ignore(f, "it is read only beside other headers of its dialect")
+		case f.role == roleMarker && rd.Cached:
+		case rd.Cached:
+			rd.ignore(f, "the response came from a cache")
+		case tooLarge != "" && f.role != roleMarker:
+			rd.ignore(f, tooLarge)
+		default:
+			if n != i {
+				fields[n] = *f
+			}
+			n++
+		}
+	}
+	return fields[:n]
+}
+
+// until returns the wait for m, and false if it is too far off to hold.
+func (rd *reading) until(m moment) (time.Duration, bool) {
+	if m.at.IsZero() {
+		return m.after, true
+	}
+	if rd.date != nil {
+		rd.Date, rd.date = *rd.parser.dates.load(trim(rd.date[0]), readDate), nil
+	}
+	from := rd.Date
+	if from.IsZero() {
+		from = rd.now
+	}
+	// Time.Sub checks for overflow at several times the cost of this.
+	seconds := m.at.Unix() - from.Unix()
+	if seconds < 0 || seconds > int64(maxSpan/time.Second) {
+		return 0, seconds < 0
+	}
+	return max(0, time.Duration(seconds)*time.Second+time.Duration(m.at.Nanosecond()-from.Nanosecond())), true
+}
+
+// setReset gives l the reset m, unless m is too far off.
+func (rd *reading) setReset(l *Limit, m moment) bool {
+	wait, ok := rd.until(m)
+	if ok {
+		l.Reset, l.ResetAt, l.Precision = wait, m.at, m.precision
+	}
+	return ok
+}
+
+// readSignals reads what concerns the response as a whole. It follows the reading of the limits.
+func (rd *reading) readSignals(fields []field) {
+	var millis time.Duration
+	rejection := rd.status == http.StatusForbidden || rd.status == http.StatusTeapot || rd.status == 420
+	for i := range fields {
+		f := &fields[i]
+		if rd.Scope == PerRoute {
+			rd.Scope = f.row.Scope
+		}
+		rd.DefaultPause = max(rd.DefaultPause, f.row.DefaultPause)
+		rejection = rejection || f.row.RejectsWith != 0 && rd.status == f.row.RejectsWith
+		switch f.role {
+		case RoleCost:
+			rd.readCost(f)
+		case RoleRetryAfter:
+			rd.RetryAfter = max(rd.RetryAfter, rd.readWait(f, time.Second))
+		case RoleRetryAfterMillis:
+			millis = max(millis, rd.readWait(f, time.Millisecond))
+		case RoleShouldRetry:
+			rd.readAdvice(f)
+		case RoleGlobal:
+			word, _ := cutItem(f.lines[0])
+			rd.Global = rd.Global || !rd.succeeded() && (strings.EqualFold(word, "true") || strings.EqualFold(word, "global"))
+		default:
+		}
+	}
+	if millis > 0 {
+		rd.RetryAfter = millis
+	}
+	if rd.status < http.StatusBadRequest || rd.status == http.StatusTooManyRequests {
+		return
+	}
+	spent := slices.ContainsFunc(rd.Limits, func(l Limit) bool { return l.Remaining == 0 })
+	// A gateway may be set to refuse with any status, but an ordinary error can take the last unit
+	// too, so other statuses need both signs. After a 5xx but 503, the work may have been done.
+	refusal := rd.status < http.StatusInternalServerError || rd.status == http.StatusServiceUnavailable
+	rd.Throttled = rejection && (spent || rd.HasRetryAfter) || refusal && spent && rd.RetryAfter > 0
+}
+
+// readWait returns the longest wait that a field names.
+func (rd *reading) readWait(f *field, step time.Duration) (longest time.Duration) {
+	if rd.succeeded() {
+		rd.ignore(f, "it means nothing on a success")
+		return 0
+	}
+	for item, rest := cutItem(f.text()); ; item, rest = cutItem(rest) {
+		m, ok := readMoment(item, step, rd.now)
+		var wait time.Duration
+		if ok {
+			wait, ok = rd.until(m)
+		}
+		if ok {
+			longest, rd.HasRetryAfter = max(longest, wait), true
+		} else {
+			rd.ignore(f, notATime)
+		}
+		if rest == "" {
+			return longest
+		}
+	}
+}
+
+// readAdvice lets a no beat a yes.
+func (rd *reading) readAdvice(f *field) {
+	for _, line := range f.lines {
+		switch word := trim(line); {
+		case strings.EqualFold(word, "false"):
+			rd.Advice = DoNotRetry
+		case strings.EqualFold(word, "true"):
+			rd.Advice = max(rd.Advice, DoRetry)
+		default:
+			rd.ignore(f, "it is neither true nor false")
+		}
+	}
+}
+
+func (rd *reading) readCost(f *field) {
+	item, _ := cutItem(f.lines[0])
+	cost, ok := readCount(item)
+	if !ok {
+		rd.ignore(f, notACount)
+		return
+	}
+	charged := false
+	for i := range rd.Limits {
+		if l := &rd.Limits[i]; l.Dialect == f.row.Name && l.Unit == f.unit {
+			l.Cost, charged = cost, true
+		}
+	}
+	if !charged {
+		rd.ignore(f, noQuota)
+	}
+}

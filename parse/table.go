@@ -1,0 +1,178 @@
+package parse
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A table is a list of dialects made ready for looking up header names. It is read-only.
+type table struct {
+	rows []row
+	// lengths has, for each hash of a name's opening, a bit for each length that a known name may have.
+	lengths [256]uint64
+}
+
+type row struct {
+	Dialect
+	rank     int
+	patterns []pattern
+	when     []string // in lower case
+	marker   uint64   // the bit that stands for When, or zero
+}
+
+// A binding is what a header's name alone says about it.
+type binding struct {
+	uses    []use  // in the order of their rows
+	markers uint64 // the rows whose When the header satisfies
+}
+
+// A use is the part that a header plays in one row.
+type use struct {
+	row    *row
+	role   Role
+	bucket string
+	unit   Unit
+	window time.Duration
+}
+
+var builtinTable = sync.OnceValue(func() *table {
+	t, err := compile(builtinDialects())
+	if err != nil {
+		panic(err)
+	}
+	return t
+})
+
+func compile(dialects []Dialect) (*table, error) {
+	for _, d := range dialects {
+		if err := d.validate(); err != nil {
+			return nil, fmt.Errorf("parse: dialect %q: %w", d.Name, err)
+		}
+	}
+	t := &table{}
+	marker := uint64(1)
+	for rank, d := range slices.Concat([]Dialect{standardFields()}, dialects) {
+		r, err := newRow(d, rank)
+		if err != nil {
+			return nil, fmt.Errorf("parse: dialect %q: %w", d.Name, err)
+		}
+		if len(r.when) > 0 {
+			if marker == 0 {
+				return nil, errors.New("parse: more than 64 dialects have a When, counting the built-in ones")
+			}
+			r.marker, marker = marker, marker<<1
+		}
+		for _, p := range r.patterns {
+			t.admit(p)
+		}
+		t.rows = append(t.rows, r)
+	}
+	return t, nil
+}
+
+func (d *Dialect) validate() error {
+	switch {
+	case d.Name == "":
+		return errors.New("it needs a Name")
+	case len(d.Headers) == 0:
+		return errors.New("it needs Headers")
+	case d.DefaultPause < 0:
+		return errors.New("its DefaultPause is negative")
+	case d.Scope > PerResource:
+		return fmt.Errorf("%d is not a Scope", d.Scope)
+	case d.RejectsWith != 0 && (d.RejectsWith < 400 || d.RejectsWith > 599):
+		return fmt.Errorf("its RejectsWith, %d, is not an error status", d.RejectsWith)
+	case len(d.Windows) > 0 && slices.Min(d.Windows) <= 0:
+		return errors.New("its Windows must be positive")
+	}
+	for name, role := range d.Headers {
+		if role < RoleQuota || role > RoleRemark {
+			return fmt.Errorf("header %q has no valid Role", name)
+		}
+	}
+	return nil
+}
+
+func newRow(d Dialect, rank int) (row, error) {
+	r := row{Dialect: d, rank: rank}
+	r.Unit, r.Windows = cmp.Or(d.Unit, Requests), slices.Clone(d.Windows)
+	for _, name := range slices.Sorted(maps.Keys(d.Headers)) {
+		p, err := newPattern(name, d.Headers[name])
+		if err != nil {
+			return r, err
+		}
+		r.patterns = append(r.patterns, p)
+	}
+	for _, name := range d.When {
+		if !isToken(name) {
+			return r, fmt.Errorf("%q in When is not a header name", name)
+		}
+		r.when = append(r.when, strings.ToLower(name))
+		r.patterns = append(r.patterns, pattern{prefix: strings.ToLower(name), role: roleMarker})
+	}
+	// Exact names are tried before those with a placeholder.
+	slices.SortStableFunc(r.patterns, func(a, b pattern) int { return cmp.Compare(a.placeholder, b.placeholder) })
+	return r, nil
+}
+
+const openingLength = 4
+
+// opening hashes the start of a name, which is not empty, without regard to letter case.
+func opening(name string) uint8 {
+	const fold = 0x20
+	return (name[0]|fold)*29 + (name[min(len(name), openingLength)-1] | fold)
+}
+
+func lengthBit(n int) uint64 { return 1 << min(n, 63) }
+
+func (t *table) admit(p pattern) {
+	bits := lengthBit(len(p.prefix) + len(p.suffix))
+	if p.placeholder != "" {
+		bits = ^(bits - 1)
+	}
+	t.lengths[opening(p.prefix)] |= bits
+}
+
+// mayKnow turns away most unrelated names in a few instructions, and never a known one.
+func (t *table) mayKnow(name string) bool {
+	return name != "" && t.lengths[opening(name)]&lengthBit(len(name)) != 0
+}
+
+func (t *table) bind(name string) binding {
+	var b binding
+	name = strings.ToLower(name)
+	for i := range t.rows {
+		r := &t.rows[i]
+		if slices.Contains(r.when, name) {
+			b.markers |= r.marker
+		}
+		for j := range r.patterns {
+			u := use{row: r, role: r.patterns[j].role, bucket: r.Bucket, unit: r.Unit}
+			if r.patterns[j].match(name, &u) {
+				b.uses = append(b.uses, u)
+				break
+			}
+		}
+	}
+	// Being named in one row's When does not keep a header from its part in a later row.
+	if slices.ContainsFunc(b.uses, func(u use) bool { return u.role != roleMarker }) {
+		b.uses = slices.DeleteFunc(b.uses, func(u use) bool { return u.role == roleMarker })
+	}
+	return b
+}
+
+// choose returns the header's use in the first row that applies to a response, or nil.
+func (b *binding) choose(markers uint64) *use {
+	for i := range b.uses {
+		if u := &b.uses[i]; u.row.marker&^markers == 0 {
+			return u
+		}
+	}
+	return nil
+}
