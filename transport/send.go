@@ -1,0 +1,135 @@
+package transport
+
+import (
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/headroom/headroom/hooks"
+	"github.com/headroom/headroom/internal/body"
+	"github.com/headroom/headroom/internal/call"
+	"github.com/headroom/headroom/internal/failure"
+	"github.com/headroom/headroom/parse"
+	"github.com/headroom/headroom/retry"
+)
+
+var errNoAnswer = errors.New("headroom: the inner transport returned neither a response nor an error")
+
+// tooLateError refuses a retry that stood in line until the time for attempts was over.
+type tooLateError struct{}
+
+func (tooLateError) Error() string        { return "the retry waited in line for too long" }
+func (tooLateError) Reason() hooks.Reason { return hooks.MaxElapsed }
+
+// send passes one attempt on, and returns exactly one of a response and an error. By then c.Now,
+// c.Report and c.Outcome describe the result. It runs no hook, but may run the user's classifier.
+func (l *layer) send(c *call.Call, req *http.Request) (*http.Response, error) {
+	if l.inner != nil {
+		c.Join(l.innerCfg)
+		resp, err := l.inner.roundTrip(c, req)
+		c.Paced = true
+		return resp, err
+	}
+	if c.Attempt > 1 && c.Now.After(c.Latest) {
+		c.NeverSent = true
+		c.Report = parse.Report{Limits: c.Report.Limits[:0]}
+		return nil, tooLateError{}
+	}
+	if l.links || c.WantProof || c.AttemptTimeout > 0 {
+		return l.sendWatched(c, req)
+	}
+	c.SentAt = c.Now
+	c.Sent++
+	resp, err := l.exchange(c, req)
+	c.Unannounced = true
+	read(c, req, resp, err)
+	return resp, err
+}
+
+// sendWatched is send for an attempt that needs a context of its own.
+func (l *layer) sendWatched(c *call.Call, req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	var timer *attemptTimer
+	if c.AttemptTimeout > 0 {
+		ctx, timer = startAttemptTimer(ctx, c.AttemptTimeout)
+		defer timer.release()
+	}
+	var proof *sendProof
+	if c.WantProof {
+		ctx, proof = traceSending(ctx)
+	}
+	var link *link
+	if l.links {
+		link = newLink(ctx, c, req, timer)
+		ctx = link
+		defer link.close()
+	}
+	c.SentAt = c.Now
+	c.Sent++
+	resp, err := l.exchange(c, req.WithContext(ctx))
+	if timer != nil {
+		resp, err = timer.settle(resp, err)
+		c.Held = resp
+	}
+	if link == nil || !link.collect(c, resp, err) {
+		c.Unannounced = !c.Paced
+		read(c, req, resp, err)
+	}
+	c.NeverSent = c.NeverSent || err != nil && proof != nil && proof.neverSent()
+	return resp, err
+}
+
+// exchange calls the next transport, and mends what a careless one returns.
+func (l *layer) exchange(c *call.Call, req *http.Request) (*http.Response, error) {
+	resp, err := l.next.RoundTrip(req)
+	c.Unsent, c.Now = nil, time.Now()
+	switch {
+	case err != nil:
+		body.Close(resp)
+		return nil, err
+	case resp == nil:
+		return nil, errNoAnswer
+	}
+	c.Held = resp
+	return resp, nil
+}
+
+// read parses and classifies the result of an attempt.
+func read(c *call.Call, req *http.Request, resp *http.Response, err error) {
+	if err != nil {
+		c.Report = parse.Report{Limits: c.Report.Limits[:0]}
+		c.Status, c.Failure, c.Class = 0, failure.Of(err).Kind, retry.Permanent
+		if cause := interrupted(req); cause != nil {
+			interruption(c, cause)
+		} else if _, refused := errors.AsType[call.Refusal](err); !refused {
+			c.Class = classify(c, c.Describe(req, nil, err), func() *http.Response { return nil })
+		}
+		c.Throttled = c.Class == retry.Throttled
+		return
+	}
+	c.Status, c.Failure, c.Class = resp.StatusCode, "", retry.Answered
+	c.Parser.ParseInto(&c.Report, resp.StatusCode, resp.Header, c.Now)
+	if (resp.StatusCode >= http.StatusBadRequest || c.Classifier != nil) && !body.Upgraded(resp) {
+		look := body.NewLook(req.Context(), resp)
+		defer look.End()
+		c.Class = classify(c, c.Describe(req, nil, nil), look.Response)
+	}
+	c.Throttled = c.Class == retry.Throttled || resp.StatusCode == http.StatusTooManyRequests
+}
+
+// classify asks each set of rules in turn, giving each a fresh view of the response.
+func classify(c *call.Call, a retry.Attempt, view func() *http.Response) retry.Class {
+	if c.Classifier != nil {
+		a.Response = view()
+		if class := c.Classifier(c.Context, a); class != retry.Default {
+			return class
+		}
+	}
+	if c.ForbiddenThrottles {
+		if a.Response = view(); retry.ForbiddenThrottle(a) {
+			return retry.Throttled
+		}
+	}
+	a.Response = view()
+	return retry.Classify(a)
+}
