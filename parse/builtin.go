@@ -79,6 +79,8 @@ func builtinDialects() []Dialect {
 
 		{Name: "twitter", Bucket: "app", Headers: trio("X-App-Rate-Limit-", nil)},
 		{Name: "twitter", Bucket: "media", Headers: trio("X-MediaRateLimit-", nil)},
+		{Name: "twitter", Bucket: "app-day", Windows: per(day), Headers: trio("X-App-Limit-24Hour-", nil)},
+		{Name: "twitter", Bucket: "user-day", Windows: per(day), Headers: trio("X-User-Limit-24Hour-", nil)},
 
 		{Name: "sentry", Headers: trio("X-Sentry-Rate-Limit-", nil)},
 		{Name: "sentry", Bucket: "concurrent", Unit: ConcurrentRequests, Headers: roles{

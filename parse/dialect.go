@@ -13,7 +13,7 @@ type Dialect struct {
 	//
 	//	{name}    any text
 	//	{window}  second, minute, hour, day, week, month or year; a multiple is written 10-second
-	//	{unit}    requests, req, tokens, input-tokens or output-tokens, with or without -{window}
+	//	{unit}    requests, req, tokens, project-tokens, input-tokens or output-tokens; -{window} may follow
 	Headers map[string]Role
 	// When, unless empty, confines the dialect to responses that have one of these headers. Use it
 	// when Headers holds names that other APIs send too.

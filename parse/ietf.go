@@ -16,45 +16,35 @@ func (rd *reading) readIETF(fields []field) {
 		policies    = storage[:0]
 		policyField *field
 	)
-	for i := range fields {
-		if f := &fields[i]; f.role == rolePolicy {
-			policyField = f
-			for _, line := range f.lines {
-				pl := rd.loadPolicies(f, line)
-				for j := range pl.policies {
-					policies = append(policies, &pl.policies[j])
-				}
-			}
+	eachLine(fields, rolePolicy, func(i int, line string) {
+		policyField = &fields[i]
+		pl := rd.loadPolicies(policyField, line)
+		for j := range pl.policies {
+			policies = append(policies, &pl.policies[j])
 		}
-	}
+	})
 	// Named counts take their policies by name. The policies left over are added next, so that the
 	// unnamed counts of draft 7 and of the trios can find theirs by size.
-	for f, line := range linesOf(fields, roleState) {
+	eachLine(fields, roleState, func(i int, line string) {
 		if !isDraft07(line) {
-			policies = rd.readStates(f, line, policies)
+			policies = rd.readStates(&fields[i], line, policies)
 		}
-	}
+	})
 	rd.addPolicies(policyField, policies)
-	for f, line := range linesOf(fields, roleState) {
+	eachLine(fields, roleState, func(i int, line string) {
 		if isDraft07(line) {
-			rd.readDraft07(f, line)
+			rd.readDraft07(&fields[i], line)
 		}
-	}
-	for f, line := range linesOf(fields, rolePartition) {
-		rd.readPartitions(f, line)
-	}
+	})
+	eachLine(fields, rolePartition, func(i int, line string) { rd.readPartitions(&fields[i], line) })
 }
 
-func linesOf(fields []field, role Role) func(func(*field, string) bool) {
-	return func(yield func(*field, string) bool) {
-		for i := range fields {
-			if fields[i].role != role {
-				continue
-			}
+// eachLine passes an index, since a pointer passed to a func value would move fields to the heap.
+func eachLine(fields []field, role Role, read func(field int, line string)) {
+	for i := range fields {
+		if fields[i].role == role {
 			for _, line := range fields[i].lines {
-				if !yield(&fields[i], trim(line)) {
-					return
-				}
+				read(i, trim(line))
 			}
 		}
 	}

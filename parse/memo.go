@@ -31,7 +31,7 @@ func newMemo[V any](sets int) *memo[V] {
 }
 
 func (m *memo[V]) set(key string) *[memoWays]atomic.Pointer[memoEntry[V]] {
-	return &m.sets[maphash.String(m.seed, key)&uint64(len(m.sets)-1)] //nolint:gosec // There is always a set.
+	return &m.sets[maphash.String(m.seed, key)&uint64(len(m.sets)-1)]
 }
 
 // get returns the shared, read-only value of key, or nil.
@@ -61,7 +61,7 @@ func (m *memo[V]) put(key string, compute func(string) V) *V {
 			return &e.value
 		}
 	}
-	set[rand.IntN(memoWays)].Store(e) //nolint:gosec // The choice of a victim is no secret.
+	set[rand.IntN(memoWays)].Store(e)
 	return &e.value
 }
 

@@ -75,7 +75,10 @@ func (p *Parser) parse(r *Report, status int, header http.Header, now time.Time,
 		if !p.table.mayKnow(name) || len(lines) == 0 {
 			continue
 		}
-		b := p.names.load(name, p.table.bind)
+		b := p.names.get(name)
+		if b == nil {
+			b = p.names.put(name, p.table.bind)
+		}
 		markers |= b.markers
 		switch {
 		case len(b.uses) == 0:

@@ -12,11 +12,11 @@ const day = 24 * time.Hour
 // A pattern is a header name in lower case, split around its placeholder if it has one.
 type pattern struct {
 	prefix, placeholder, suffix string
-	role                        Role
+	use                         use
 }
 
-func newPattern(name string, role Role) (pattern, error) {
-	p := pattern{prefix: strings.ToLower(name), role: role}
+func newPattern(name string, u use) (pattern, error) {
+	p := pattern{prefix: strings.ToLower(name), use: u}
 	for _, placeholder := range []string{"{name}", "{unit}", "{window}"} {
 		if prefix, suffix, found := strings.Cut(p.prefix, placeholder); found {
 			p.prefix, p.placeholder, p.suffix = prefix, placeholder, suffix
@@ -38,30 +38,29 @@ func isToken(s string) bool {
 	})
 }
 
-// match reports whether a name in lower case fits, and notes in u what its placeholder says.
-func (p *pattern) match(name string, u *use) bool {
-	if p.placeholder == "" {
-		return name == p.prefix
-	}
+// match returns the use of a name in lower case that fits a pattern with a placeholder.
+func (p *pattern) match(name string) (use, bool) {
 	text, hasPrefix := strings.CutPrefix(name, p.prefix)
 	text, hasSuffix := strings.CutSuffix(text, p.suffix)
 	if !hasPrefix || !hasSuffix || text == "" {
-		return false
+		return use{}, false
 	}
+	u := p.use
 	u.bucket = text
 	switch p.placeholder {
 	case "{window}":
 		u.window = namedWindow(text)
-		return u.window > 0
+		return u, u.window > 0
 	case "{unit}":
 		u.unit, u.window = namedUnit(text)
-		return u.unit != ""
+		return u, u.unit != ""
 	}
-	return true
+	return u, true
 }
 
 var unitWords = map[string]Unit{
-	"requests": Requests, "req": Requests, "tokens": Tokens, "input-tokens": InputTokens, "output-tokens": OutputTokens,
+	"requests": Requests, "req": Requests, "tokens": Tokens, "project-tokens": Tokens,
+	"input-tokens": InputTokens, "output-tokens": OutputTokens,
 }
 
 // namedUnit reads "tokens" or "tokens-minute", and returns no unit for anything else.

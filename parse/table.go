@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -13,17 +14,16 @@ import (
 
 // A table is a list of dialects made ready for looking up header names. It is read-only.
 type table struct {
-	rows []row
+	exact    map[string]binding // by name in lower case
+	patterns []pattern          // the names with a placeholder
 	// lengths has, for each hash of a name's opening, a bit for each length that a known name may have.
 	lengths [256]uint64
 }
 
 type row struct {
 	Dialect
-	rank     int
-	patterns []pattern
-	when     []string // in lower case
-	marker   uint64   // the bit that stands for When, or zero
+	rank   int
+	marker uint64 // the bit that stands for When, or zero
 }
 
 // A binding is what a header's name alone says about it.
@@ -55,23 +55,20 @@ func compile(dialects []Dialect) (*table, error) {
 			return nil, fmt.Errorf("parse: dialect %q: %w", d.Name, err)
 		}
 	}
-	t := &table{}
+	t := &table{exact: map[string]binding{}}
 	marker := uint64(1)
 	for rank, d := range slices.Concat([]Dialect{standardFields()}, dialects) {
-		r, err := newRow(d, rank)
-		if err != nil {
-			return nil, fmt.Errorf("parse: dialect %q: %w", d.Name, err)
-		}
-		if len(r.when) > 0 {
+		r := &row{Dialect: d, rank: rank}
+		r.Unit, r.Windows = cmp.Or(d.Unit, Requests), slices.Clone(d.Windows)
+		if len(d.When) > 0 {
 			if marker == 0 {
 				return nil, errors.New("parse: more than 64 dialects have a When, counting the built-in ones")
 			}
 			r.marker, marker = marker, marker<<1
 		}
-		for _, p := range r.patterns {
-			t.admit(p)
+		if err := t.addRow(r); err != nil {
+			return nil, fmt.Errorf("parse: dialect %q: %w", d.Name, err)
 		}
-		t.rows = append(t.rows, r)
 	}
 	return t, nil
 }
@@ -99,26 +96,33 @@ func (d *Dialect) validate() error {
 	return nil
 }
 
-func newRow(d Dialect, rank int) (row, error) {
-	r := row{Dialect: d, rank: rank}
-	r.Unit, r.Windows = cmp.Or(d.Unit, Requests), slices.Clone(d.Windows)
-	for _, name := range slices.Sorted(maps.Keys(d.Headers)) {
-		p, err := newPattern(name, d.Headers[name])
+func (t *table) addRow(r *row) error {
+	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
+		p, err := newPattern(name, use{row: r, role: r.Headers[name], bucket: r.Bucket, unit: r.Unit})
 		if err != nil {
-			return r, err
+			return err
 		}
-		r.patterns = append(r.patterns, p)
+		t.add(p, 0)
 	}
-	for _, name := range d.When {
+	for _, name := range r.When {
 		if !isToken(name) {
-			return r, fmt.Errorf("%q in When is not a header name", name)
+			return fmt.Errorf("%q in When is not a header name", name)
 		}
-		r.when = append(r.when, strings.ToLower(name))
-		r.patterns = append(r.patterns, pattern{prefix: strings.ToLower(name), role: roleMarker})
+		t.add(pattern{prefix: strings.ToLower(name), use: use{row: r, role: roleMarker}}, r.marker)
 	}
-	// Exact names are tried before those with a placeholder.
-	slices.SortStableFunc(r.patterns, func(a, b pattern) int { return cmp.Compare(a.placeholder, b.placeholder) })
-	return r, nil
+	return nil
+}
+
+func (t *table) add(p pattern, marker uint64) {
+	lengths := lengthBit(len(p.prefix) + len(p.suffix))
+	if p.placeholder == "" {
+		b := t.exact[p.prefix]
+		t.exact[p.prefix] = binding{uses: append(b.uses, p.use), markers: b.markers | marker}
+	} else {
+		t.patterns = append(t.patterns, p)
+		lengths = ^(lengths - 1)
+	}
+	t.lengths[opening(p.prefix)] |= lengths
 }
 
 const openingLength = 4
@@ -131,39 +135,29 @@ func opening(name string) uint8 {
 
 func lengthBit(n int) uint64 { return 1 << min(n, 63) }
 
-func (t *table) admit(p pattern) {
-	bits := lengthBit(len(p.prefix) + len(p.suffix))
-	if p.placeholder != "" {
-		bits = ^(bits - 1)
-	}
-	t.lengths[opening(p.prefix)] |= bits
-}
-
 // mayKnow turns away most unrelated names in a few instructions, and never a known one.
 func (t *table) mayKnow(name string) bool {
 	return name != "" && t.lengths[opening(name)]&lengthBit(len(name)) != 0
 }
 
 func (t *table) bind(name string) binding {
-	var b binding
 	name = strings.ToLower(name)
-	for i := range t.rows {
-		r := &t.rows[i]
-		if slices.Contains(r.when, name) {
-			b.markers |= r.marker
-		}
-		for j := range r.patterns {
-			u := use{row: r, role: r.patterns[j].role, bucket: r.Bucket, unit: r.Unit}
-			if r.patterns[j].match(name, &u) {
-				b.uses = append(b.uses, u)
-				break
-			}
+	b := t.exact[name]
+	b.uses = slices.Clone(b.uses)
+	for i := range t.patterns {
+		if u, ok := t.patterns[i].match(name); ok {
+			b.uses = append(b.uses, u)
 		}
 	}
-	// Being named in one row's When does not keep a header from its part in a later row.
-	if slices.ContainsFunc(b.uses, func(u use) bool { return u.role != roleMarker }) {
-		b.uses = slices.DeleteFunc(b.uses, func(u use) bool { return u.role == roleMarker })
+	// Within a row, an exact name stays ahead of a placeholder. Being named in one row's When does
+	// not keep a header from its part in a later row.
+	order := func(u use) int {
+		if u.role == roleMarker {
+			return math.MaxInt
+		}
+		return u.row.rank
 	}
+	slices.SortStableFunc(b.uses, func(x, y use) int { return cmp.Compare(order(x), order(y)) })
 	return b
 }
 
