@@ -47,8 +47,9 @@ const statusOverloaded = 529
 
 // creditGone holds, in lower case, what APIs put in a 429 that only a payment will end.
 var creditGone = []string{
-	"insufficient_quota", "billing_hard_limit_reached", "billing_not_active",
-	"credit balance is too low", "insufficient credit", "insufficient balance", "spend_limit", "spend limit", "spending limit",
+	"insufficient_quota", "credit_balance_exhausted", "organization_usage_limit_exceeded", "spend_limit_exceeded", // OpenAI
+	"enforced_spend_limit_reached", // Anthropic
+	"credit balance is too low", "insufficient credit", "insufficient balance",
 }
 
 // rateExceeded holds, in lower case, what APIs put in a 403 that is a throttle.

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/headroom/headroom/internal/config"
 )
@@ -17,9 +18,9 @@ type Middleware func(next http.RoundTripper) http.RoundTripper
 // middleware that has no such method.
 func Chain(base http.RoundTripper, middlewares ...Middleware) http.RoundTripper {
 	chain := orDefault(base)
-	for i := len(middlewares) - 1; i >= 0; i-- {
-		config.Require(middlewares[i] != nil, "Chain", "middleware number %d is nil", i+1)
-		outer := middlewares[i](chain)
+	for i, wrap := range slices.Backward(middlewares) {
+		config.Require(wrap != nil, "Chain", "middleware number %d is nil", i+1)
+		outer := wrap(chain)
 		if _, ok := outer.(idleCloser); !ok {
 			outer = &forwarder{outer, chain}
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/hooks"
+	"github.com/headroom/headroom/internal/body"
 	"github.com/headroom/headroom/retry"
 )
 
@@ -29,9 +30,7 @@ func (a *attempts) decide(resp *http.Response, err error) (time.Duration, hooks.
 		return 0, hooks.NoWait
 	}
 	if resp != nil {
-		headers := *resp
-		headers.Body = http.NoBody
-		resp = &headers
+		resp = body.Head(resp)
 	}
 	delay, reason := a.fit(retry.Delay(a.cfg.Backoff, c.Describe(a.template, resp, err), c.Class))
 	if reason == "" && c.Class != retry.Throttled && !a.reserve.Withdraw(a.template.URL, c.Now) {

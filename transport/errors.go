@@ -45,7 +45,7 @@ func (e *Error) Error() string {
 	if e.Attempts > 1 {
 		fmt.Fprintf(&b, " (%d attempts)", e.Attempts)
 	}
-	if e.MayHaveRun {
+	if e.MayHaveRun && e.Method != http.MethodGet && e.Method != http.MethodHead {
 		b.WriteString("; the request may have reached the server")
 	}
 	if hint := advice(e.Reason); hint != "" {
@@ -56,6 +56,11 @@ func (e *Error) Error() string {
 
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.err }
+
+// Is matches [context.DeadlineExceeded] when the deadline ended the call, even before it passed.
+func (e *Error) Is(target error) bool {
+	return e.Reason == hooks.Deadline && target == context.DeadlineExceeded
+}
 
 // Timeout reports whether the call ended because time ran out.
 func (e *Error) Timeout() bool {

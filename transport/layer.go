@@ -30,6 +30,7 @@ type layer struct {
 	// links is set where a pacer may lie beyond middleware that is not ours.
 	links bool
 	calls sync.Pool
+	quickTime
 }
 
 // init readies the layer of the middleware s.
@@ -75,7 +76,7 @@ func (l *layer) lead(s stage, req *http.Request) (*http.Response, error) {
 		return nil, errNoURL
 	}
 	c := l.newCall(req)
-	c.Begin(l.cfg, req)
+	c.Begin(l.cfg, req, l.now())
 	ended, delivered := false, false
 	defer func() {
 		if delivered {

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/headroom/headroom/internal/call"
 	"github.com/headroom/headroom/parse"
@@ -73,7 +72,7 @@ func claimLink(req *http.Request) *link {
 func (l *layer) follow(k *link, s stage, req *http.Request) (resp *http.Response, err error) {
 	c := l.newCall(req)
 	c.State = k.state // Only the holder of the claim writes it.
-	c.Now = time.Now()
+	c.Now = l.now()
 	c.Join(l.cfg)
 	delivered := false
 	defer func() {

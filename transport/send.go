@@ -3,7 +3,6 @@ package transport
 import (
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/headroom/headroom/hooks"
 	"github.com/headroom/headroom/internal/body"
@@ -66,7 +65,11 @@ func (l *layer) sendWatched(c *call.Call, req *http.Request) (*http.Response, er
 	}
 	c.SentAt = c.Now
 	c.Sent++
-	resp, err := l.exchange(c, req.WithContext(ctx))
+	watched := req.WithContext(ctx)
+	resp, err := l.exchange(c, watched)
+	if resp != nil && resp.Request == watched {
+		resp.Request = req // Callers reuse its context, for the next page say, after the attempt's has ended.
+	}
 	if timer != nil {
 		resp, err = timer.settle(resp, err)
 		c.Held = resp
@@ -82,7 +85,7 @@ func (l *layer) sendWatched(c *call.Call, req *http.Request) (*http.Response, er
 // exchange calls the next transport, and mends what a careless one returns.
 func (l *layer) exchange(c *call.Call, req *http.Request) (*http.Response, error) {
 	resp, err := l.next.RoundTrip(req)
-	c.Unsent, c.Now = nil, time.Now()
+	c.Unsent, c.Now = nil, l.now()
 	switch {
 	case err != nil:
 		body.Close(resp)

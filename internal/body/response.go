@@ -6,15 +6,12 @@ import (
 	"io"
 	"net/http"
 	"sync/atomic"
-	"time"
 )
 
 const (
 	lookLimit = 8 << 10
 	// keepLimit is the most that is read to save a connection, and kept in case no retry follows.
 	keepLimit = 64 << 10
-	// patience bounds a look and a drain alike.
-	patience = 250 * time.Millisecond
 )
 
 // Upgraded reports whether resp's body is a connection, which must never be wrapped or read.
@@ -26,6 +23,16 @@ func Upgraded(resp *http.Response) bool {
 // net/http recognises it by identity.
 func Empty(b io.ReadCloser) bool { return b == nil || b == http.NoBody }
 
+// Head returns a copy of resp with an empty body. It leaves out the trailers, which a read ahead
+// may be filling in.
+func Head(resp *http.Response) *http.Response {
+	return &http.Response{
+		Status: resp.Status, StatusCode: resp.StatusCode,
+		Proto: resp.Proto, ProtoMajor: resp.ProtoMajor, ProtoMinor: resp.ProtoMinor,
+		Header: resp.Header, Body: http.NoBody, ContentLength: resp.ContentLength, Request: resp.Request, TLS: resp.TLS,
+	}
+}
+
 // ahead is a response body whose start has been read ahead of its owner.
 type ahead struct {
 	tape
@@ -35,7 +42,7 @@ type ahead struct {
 
 func readAhead(resp *http.Response) *ahead {
 	a, ok := resp.Body.(*ahead)
-	if !ok {
+	if !ok || a.offset > 0 {
 		a = &ahead{tape: tape{source: resp.Body}}
 		resp.Body = a
 	}
@@ -85,21 +92,7 @@ func (a *ahead) Read(p []byte) (int, error) {
 
 func (a *ahead) Close() error {
 	a.closed.Store(true)
-	a.mu.Lock()
-	stalled := a.reading != nil
-	a.mu.Unlock()
-	if !stalled {
-		return a.source.Close()
-	}
-	// Most bodies end a Read when closed, but some make Close wait for it instead.
-	done := make(chan error, 1)
-	go func() { done <- a.source.Close() }()
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(patience):
-		return nil
-	}
+	return a.closeSource()
 }
 
 // A Look reads the start of a response's body and leaves it there for the response's owner. It ends
@@ -118,9 +111,9 @@ func NewLook(ctx context.Context, resp *http.Response) *Look {
 
 // Response returns a copy of the response whose body is the look, from its first byte.
 func (l *Look) Response() *http.Response {
-	view := *l.resp
+	view := Head(l.resp)
 	view.Body, l.offset = io.NopCloser(l), 0
-	return &view
+	return view
 }
 
 func (l *Look) Read(p []byte) (int, error) {

@@ -2,8 +2,12 @@ package body
 
 import "io"
 
-// copyLimit is the most of a one-shot body that is copied for a replay.
-const copyLimit = 1 << 20
+const (
+	// copyLimit is the most of a one-shot body that is copied for a replay.
+	copyLimit = 1 << 20
+	// upfrontLimit is the most that is allocated on the word of a declared length.
+	upfrontLimit = 64 << 10
+)
 
 // A stream replays a body that can be read only once, from a copy made as the network asks for it.
 // An attempt that was cut short leaves the rest in the source, where the next one carries on.
@@ -23,7 +27,7 @@ func newStream(source io.ReadCloser, length int64) *stream {
 	switch {
 	case length > copyLimit:
 		s.limit = -1 // No copy would be whole, but a body that was never read can still be sent.
-	case length > 0 && length < leastRoom:
+	case length > 0 && length <= upfrontLimit:
 		s.data = make([]byte, 0, length+1) // The last Read, which finds the end, needs room too.
 	}
 	return s
@@ -75,7 +79,7 @@ func (s *stream) unlockAndRelease() error {
 	s.closed = s.closed || release
 	s.mu.Unlock()
 	if release {
-		return s.source.Close()
+		return s.closeSource()
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 )
 
 // A tape records what is read from a source. It reads on another goroutine, because the only way
@@ -20,8 +21,12 @@ type tape struct {
 	reading chan struct{} // non-nil while a Read is under way, and closed at its end
 }
 
-// leastRoom is the smallest step by which a tape grows.
-const leastRoom = 1 << 10
+const (
+	// leastRoom is the smallest step by which a tape grows.
+	leastRoom = 1 << 10
+	// patience bounds each wait for a body that the caller did not ask to have read.
+	patience = 250 * time.Millisecond
+)
 
 // recordLocked starts a Read of at most n bytes unless one is under way, and returns a channel that
 // is closed at its end.
@@ -43,4 +48,23 @@ func (t *tape) recordLocked(n int) <-chan struct{} {
 		t.data, t.err, t.reading = t.data[:end+n], err, nil
 	}()
 	return done
+}
+
+// closeSource closes the source without hanging on a Read of our own. Most bodies end a Read when
+// they are closed, but some make Close wait for it instead.
+func (t *tape) closeSource() error {
+	t.mu.Lock()
+	stalled := t.reading != nil
+	t.mu.Unlock()
+	if !stalled {
+		return t.source.Close()
+	}
+	done := make(chan error, 1)
+	go func() { done <- t.source.Close() }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(patience):
+		return nil
+	}
 }

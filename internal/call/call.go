@@ -114,7 +114,7 @@ type Refusal interface {
 }
 
 // Begin starts a call for req in a zero or reset Call.
-func (c *Call) Begin(cfg *config.Config, req *http.Request) {
+func (c *Call) Begin(cfg *config.Config, req *http.Request, now time.Time) {
 	ctx := req.Context()
 	c.Context, c.Method = ctx, req.Method
 	if c.Method == "" {
@@ -123,8 +123,7 @@ func (c *Call) Begin(cfg *config.Config, req *http.Request) {
 	c.Host = req.URL.Host
 	c.Overrides = overridesOf(ctx)
 	c.Attempt = 1
-	c.Start = time.Now()
-	c.Now = c.Start
+	c.Start, c.Now = now, now
 	c.Parser = cfg.Parser
 	if c.calledHooks = hooks.FromContext(ctx); c.calledHooks != nil {
 		c.Hooks = c.calledHooks

@@ -1,0 +1,78 @@
+package headroom_test
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/headroom/headroom"
+	"github.com/headroom/headroom/hooks"
+	"github.com/headroom/headroom/internal/fake"
+	"github.com/headroom/headroom/transport"
+)
+
+// instant answers every request with the same plain 200, so that it costs next to nothing itself.
+func instant() http.RoundTripper {
+	resp := fake.Reply(http.StatusOK, "Content-Type: application/json", "Server: api", "Cache-Control: no-store",
+		"Vary: Accept", "X-Request-Id: 42", "Etag: x")
+	resp.Body = http.NoBody
+	return fake.RoundTripper(func(req *http.Request) (*http.Response, error) {
+		if req.Body != nil {
+			_, _ = io.Copy(io.Discard, req.Body)
+			_ = req.Body.Close()
+		}
+		return resp, nil
+	})
+}
+
+func BenchmarkCall(b *testing.B) {
+	onDone := headroom.WithHooks(hooks.Hooks{OnDone: func(context.Context, hooks.Done) {}})
+	between := func(next http.RoundTripper) http.RoundTripper { return fake.RoundTripper(next.RoundTrip) }
+	for _, c := range []struct {
+		name string
+		rt   http.RoundTripper
+	}{
+		{"bare", instant()},
+		{"default", headroom.NewTransport(instant())},
+		{"pace-only", transport.Pace()(instant())},
+		{"retry-only", transport.Retry()(instant())},
+		{"middleware-between", transport.Chain(instant(), transport.Retry(), between, transport.Pace())},
+		{"hook", headroom.NewTransport(instant(), onDone)},
+		{"attempt-timeout", headroom.NewTransport(instant(), headroom.WithAttemptTimeout(1<<40))},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			req := fake.Request(context.Background(), http.MethodGet, nil)
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := c.rt.RoundTrip(req); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+func BenchmarkPost(b *testing.B) {
+	for name, size := range map[string]int{"200B": 200, "512KiB": 512 << 10, "16MiB": 16 << 20} {
+		content := strings.Repeat("x", size)
+		for _, kind := range []string{"GetBody", "one-shot"} {
+			b.Run(kind+"/"+name, func(b *testing.B) {
+				rt, req := headroom.NewTransport(instant()), fake.Request(context.Background(), http.MethodPost, strings.NewReader(content))
+				if kind == "one-shot" {
+					req.GetBody, req.ContentLength = nil, -1
+				}
+				source := strings.NewReader(content)
+				req.Body = io.NopCloser(struct{ io.Reader }{source})
+				b.ReportAllocs()
+				for b.Loop() {
+					source.Reset(content)
+					if _, err := rt.RoundTrip(req); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+	}
+}
