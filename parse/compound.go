@@ -17,7 +17,8 @@ func (rd *reading) finishItem(f *field, d *draft) {
 // readUsedOfQuota reads "29/40" and "api-usage=25/5000; per-app-api-usage=17/250(appName=x)".
 func (rd *reading) readUsedOfQuota(f *field) {
 	for item := range strings.FieldsFuncSeq(f.text(), func(c rune) bool { return c == ',' || c == ';' }) {
-		d := draft{Limit: f.blank()}
+		var d draft
+		d.begin(f.use)
 		item, _, _ = strings.Cut(item, "(")
 		if name, counts, named := strings.Cut(item, "="); named {
 			d.Name, item = trim(name), counts
@@ -40,7 +41,8 @@ func (rd *reading) readByWindow(quotas *field, fields []field) {
 		}
 	}
 	for item := range strings.SplitSeq(quotas.text(), ",") {
-		d := draft{Limit: quotas.blank(), used: Unknown}
+		var d draft
+		d.begin(quotas.use)
 		var ok bool
 		if d.Quota, d.Window, ok = rd.readCountInWindow(quotas, item); !ok {
 			continue
@@ -71,7 +73,8 @@ func (rd *reading) readCountInWindow(f *field, item string) (float64, time.Durat
 // readRemainingByName reads "reads;99,writes;9".
 func (rd *reading) readRemainingByName(f *field) {
 	for item := range strings.SplitSeq(f.text(), ",") {
-		d := draft{Limit: f.blank(), used: Unknown}
+		var d draft
+		d.begin(f.use)
 		name, count, _ := strings.Cut(item, ";")
 		if d.readCount(RoleRemaining, count) != "" {
 			rd.ignore(f, "its value is not of the form name;count")
@@ -87,7 +90,8 @@ var summaryRoles = map[string]Role{"total": RoleQuota, "remaining": RoleRemainin
 // readSummary reads "total=100; remaining=2; resets=30".
 func (rd *reading) readSummary(f *field) {
 	for item := range strings.SplitSeq(f.text(), ",") {
-		d := draft{Limit: f.blank(), used: Unknown}
+		var d draft
+		d.begin(f.use)
 		for pair := range strings.SplitSeq(item, ";") {
 			key, value, _ := strings.Cut(pair, "=")
 			if role, known := summaryRoles[strings.ToLower(trim(key))]; known {

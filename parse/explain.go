@@ -39,12 +39,10 @@ var limitLike = regexp.MustCompile(`(?i)limit|quota|throttl|retry|^anthropic-pri
 
 // roleOf returns the role that a header has in the first dialect that knows it, or zero.
 func (p *Parser) roleOf(name string) Role {
-	if p.table.mayKnow(name) {
-		if b := p.names.load(name, p.table.bind); len(b.uses) > 0 {
-			return b.uses[0].role
-		}
+	if !p.table.mayKnow(name) {
+		return 0
 	}
-	return 0
+	return p.names.load(name, p.table.bind).role
 }
 
 func whyUnknown(name string) string {

@@ -75,7 +75,8 @@ func (rd *reading) readStates(f *field, line string, policies []*policy) []*poli
 			rd.ignore(f, "an item names no policy")
 			continue
 		}
-		l := blankLimit(ietfDialect, name, Requests)
+		var l Limit
+		l.begin(ietfDialect, name, Requests)
 		if l.Remaining = bareCount(param(item, "r", "a")); l.Remaining < 0 {
 			rd.ignore(f, "an item has no valid count left (r, or a in draft 12)")
 			continue
@@ -139,7 +140,9 @@ func (rd *reading) readDraft07(f *field, line string) {
 		item, _ := member.(httpsfv.Item)
 		return item.Value
 	}
-	d := draft{Limit: blankLimit(draft07Dialect, "", Requests), used: Unknown}
+	var d draft
+	d.begin(f.use)
+	d.Dialect = draft07Dialect
 	d.Quota, d.Remaining = bareCount(value("limit")), bareCount(value("remaining"))
 	if d.Quota < 0 && d.Remaining < 0 {
 		rd.ignore(f, "neither its limit nor its remaining is a count")

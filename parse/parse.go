@@ -64,37 +64,43 @@ func (p *Parser) ParseInto(r *Report, status int, header http.Header, now time.T
 
 // parse appends to ignored, unless it is nil, the known headers that it could not use.
 func (p *Parser) parse(r *Report, status int, header http.Header, now time.Time, ignored *[]Ignored) {
+	// This runs for every response. Structs are filled in place here and below, because building
+	// one and copying it costs more than the rest of the work on a header.
 	var (
 		storage [16]field
 		fields  = storage[:0]
-		date    []string
+		rd      reading
 		markers uint64
-		cached  bool
 	)
 	for name, lines := range header {
 		if !p.table.mayKnow(name) || len(lines) == 0 {
+			continue
+		}
+		if name == "Date" { // Nearly every response has it, so it skips the look-up.
+			rd.date = lines
 			continue
 		}
 		b := p.names.get(name)
 		if b == nil {
 			b = p.names.put(name, p.table.bind)
 		}
-		markers |= b.markers
-		switch {
-		case len(b.uses) == 0:
-		case b.uses[0].role == roleDate:
-			date = lines
-		case b.uses[0].role == roleCacheAge:
-			cached = cached || showsAge(lines)
+		switch b.role {
+		case 0:
+		case roleDate:
+			rd.date = lines
+		case roleCacheAge:
+			rd.Cached = rd.Cached || showsAge(lines)
 		default:
-			fields = append(fields, field{name: name, lines: lines, binding: b})
+			markers |= b.markers
+			fields = append(fields, field{})
+			f := &fields[len(fields)-1]
+			f.lines, f.binding = lines, b
 		}
 	}
-	*r = Report{Limits: r.Limits[:0], Cached: cached}
-	if len(fields) == 0 {
-		return
+	rd.Limits = r.Limits[:0]
+	if len(fields) > 0 {
+		rd.parser, rd.status, rd.now, rd.ignored = p, status, now, ignored
+		rd.read(fields, markers)
 	}
-	rd := reading{Report: *r, parser: p, status: status, now: now, date: date, ignored: ignored}
-	rd.read(fields, markers)
 	*r = rd.Report
 }

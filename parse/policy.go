@@ -52,7 +52,8 @@ func readPolicy(member httpsfv.Member) (policy, bool) {
 	if item.Params == nil {
 		return policy{}, false
 	}
-	p := policy{Limit: blankLimit(ietfDialect, name, Requests), named: named}
+	p := policy{named: named}
+	p.begin(ietfDialect, name, Requests)
 	if p.Quota = bareCount(item.Value); named {
 		p.Quota = bareCount(param(item, "q"))
 	}

@@ -14,22 +14,10 @@ const (
 	placeholder = "a quota of zero or less stands for no limit"
 )
 
-func blankLimit(dialect, name string, unit Unit) Limit {
-	return Limit{
-		Dialect: dialect, Name: name, Unit: unit,
-		Quota: Unknown, Remaining: Unknown, Cost: Unknown, Window: Unknown, Reset: Unknown,
-	}
-}
-
-// blank returns a limit that holds only what the header's name says.
-func (u *use) blank() Limit {
-	l := blankLimit(u.row.Name, u.bucket, u.unit)
-	if u.window > 0 {
-		l.Window = u.window
-	} else if len(u.row.Windows) == 1 {
-		l.Window = u.row.Windows[0]
-	}
-	return l
+// begin makes a zero Limit one of which nothing but these is known.
+func (l *Limit) begin(dialect, name string, unit Unit) {
+	l.Dialect, l.Name, l.Unit = dialect, name, unit
+	l.Quota, l.Remaining, l.Cost, l.Window, l.Reset = Unknown, Unknown, Unknown, Unknown, Unknown
 }
 
 // readQuota reads the headers of one row and bucket, which are sorted by role.
@@ -68,6 +56,17 @@ type draft struct {
 	overdrawn  bool // the count left was negative
 }
 
+// begin gives a zero draft what a header's name says.
+func (d *draft) begin(u *use) {
+	d.Limit.begin(u.row.Name, u.bucket, u.unit)
+	d.used = Unknown
+	if u.window > 0 {
+		d.Window = u.window
+	} else if len(u.row.Windows) == 1 {
+		d.Window = u.row.Windows[0]
+	}
+}
+
 // readColumns reads headers that hold one value for each quota: usually one, but stacked limiters
 // each add theirs.
 func (rd *reading) readColumns(fields []field) {
@@ -82,7 +81,8 @@ func (rd *reading) readColumns(fields []field) {
 	}
 	windows := fields[0].row.Windows
 	for position, more := 0, true; more; position++ {
-		d := draft{Limit: fields[0].blank(), used: Unknown}
+		var d draft
+		d.begin(fields[0].use)
 		more = false
 		for i := range fields {
 			if position > 0 && lists[i] == "" {

@@ -19,7 +19,7 @@ type reading struct {
 
 func (rd *reading) ignore(f *field, reason string) {
 	if rd.ignored != nil && f != nil {
-		*rd.ignored = append(*rd.ignored, Ignored{Header: f.name, Reason: reason})
+		*rd.ignored = append(*rd.ignored, Ignored{Header: f.binding.name, Reason: reason})
 	}
 }
 
@@ -27,21 +27,10 @@ func (rd *reading) succeeded() bool { return rd.status/100 == 2 }
 
 func (rd *reading) read(fields []field, markers uint64) {
 	fields = rd.usable(fields, markers)
-	// Sorting gathers the headers of each quota, and frees the result from the map's order.
-	slices.SortFunc(fields, func(a, b field) int {
-		switch {
-		case a.row != b.row:
-			return a.row.rank - b.row.rank
-		case a.bucket != b.bucket:
-			return strings.Compare(a.bucket, b.bucket)
-		case a.role != b.role:
-			return int(a.role) - int(b.role)
-		}
-		return strings.Compare(a.name, b.name)
-	})
+	sortFields(fields)
 	for rest := fields; len(rest) > 0; {
 		n := 1
-		for n < len(rest) && rest[n].row == rest[0].row && rest[n].bucket == rest[0].bucket {
+		for n < len(rest) && rest[n].row == rest[0].row && rest[n].sameBucket(&rest[0]) {
 			n++
 		}
 		if rest[0].row.rank == 0 {

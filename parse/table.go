@@ -28,6 +28,8 @@ type row struct {
 
 // A binding is what a header's name alone says about it.
 type binding struct {
+	name    string // as it was spelled
+	role    Role   // that of the first use, or zero
 	uses    []use  // in the order of their rows
 	markers uint64 // the rows whose When the header satisfies
 }
@@ -140,10 +142,10 @@ func (t *table) mayKnow(name string) bool {
 	return name != "" && t.lengths[opening(name)]&lengthBit(len(name)) != 0
 }
 
-func (t *table) bind(name string) binding {
-	name = strings.ToLower(name)
+func (t *table) bind(spelled string) binding {
+	name := strings.ToLower(spelled)
 	b := t.exact[name]
-	b.uses = slices.Clone(b.uses)
+	b.name, b.uses = spelled, slices.Clone(b.uses)
 	for i := range t.patterns {
 		if u, ok := t.patterns[i].match(name); ok {
 			b.uses = append(b.uses, u)
@@ -158,6 +160,9 @@ func (t *table) bind(name string) binding {
 		return u.row.rank
 	}
 	slices.SortStableFunc(b.uses, func(x, y use) int { return cmp.Compare(order(x), order(y)) })
+	if len(b.uses) > 0 {
+		b.role = b.uses[0].role
+	}
 	return b
 }
 
