@@ -1,10 +1,18 @@
 package call
 
-// Pace holds what the pacer keeps about a call.
-type Pace struct{}
+import "github.com/headroom/headroom/policy"
 
-// reset makes p ready for another call. It may keep storage.
-func (p *Pace) reset() { *p = Pace{} }
+// Pace holds what the pacer keeps about a call.
+type Pace struct {
+	Ticket policy.Ticket
+}
+
+// reset makes p ready for another call. It keeps the ticket's storage.
+func (p *Pace) reset() { p.Ticket.Reset() }
 
 // PaceOverrides holds the pacer's settings for one call.
-type PaceOverrides struct{}
+type PaceOverrides struct {
+	Partition string
+	Priority  policy.Priority
+	Costs     policy.Costs
+}

@@ -1,0 +1,129 @@
+package headroom
+
+import (
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/headroom/headroom/hooks"
+	"github.com/headroom/headroom/internal/call"
+	"github.com/headroom/headroom/internal/config"
+	"github.com/headroom/headroom/parse"
+	"github.com/headroom/headroom/policy"
+)
+
+// A WaitError refuses a call, unsent, rather than let it wait. It has the time to come back. See
+// [policy.WaitError].
+type WaitError = policy.WaitError
+
+// Budgets returns a snapshot of every budget that is reported, declared or holding calls back. It
+// holds no path, query, credential or pk.
+func (t *Transport) Budgets() []hooks.Budget { return t.pacer.Budgets() }
+
+// WithLimit declares a limit that an API does not report. It applies together with any others,
+// and with what the headers say.
+func WithLimit(limit policy.Limit) Option {
+	return func(c *config.Config) {
+		err := limit.Validate()
+		config.Require(err == nil, "WithLimit", "%v", err)
+		c.Policy.Limits = append(slices.Clip(c.Policy.Limits), limit)
+	}
+}
+
+// WithPartition says whose quota a request spends, in place of the guess from its credentials.
+// Requests to one origin with the same key share budgets and pauses, and those with different keys
+// never do, unless the server gives them one pk. An empty key leaves the guess in force. Only a
+// digest of the key is kept. The function runs for each attempt, concurrently.
+func WithPartition(key func(*http.Request) string) Option {
+	return func(c *config.Config) {
+		config.Require(key != nil, "WithPartition", "the function is nil")
+		c.Partition = key
+	}
+}
+
+// WithCost says what a request costs, for quotas that count tokens or points. Without it, costs
+// are learned from the responses. The function runs for each attempt, concurrently, and must not
+// read Body: GetBody gives a copy.
+func WithCost(costs func(*http.Request) policy.Costs) Option {
+	return func(c *config.Config) {
+		config.Require(costs != nil, "WithCost", "the function is nil")
+		c.Cost = costs
+	}
+}
+
+// WithReserve keeps a fraction of every quota for calls of [policy.High] priority. The other
+// calls always keep at least one call's worth. The default is 0.
+func WithReserve(fraction float64) Option {
+	return func(c *config.Config) {
+		config.Require(fraction >= 0 && fraction < 1, "WithReserve", "%v is not at least 0 and below 1", fraction)
+		c.Policy.Reserve = fraction
+	}
+}
+
+// WithLimitNear sets the fraction of a quota left at which OnLimitNear runs. The default is 0.1.
+func WithLimitNear(fraction float64) Option {
+	return func(c *config.Config) {
+		config.Require(fraction > 0 && fraction < 1, "WithLimitNear", "%v is not between 0 and 1", fraction)
+		c.Policy.NearAt = fraction
+	}
+}
+
+// WithMaxWaiters refuses a call, with a [*WaitError], when n calls of its priority or higher are
+// already in line for the same budget. By default the line has no bound.
+func WithMaxWaiters(n int) Option {
+	return func(c *config.Config) {
+		config.Require(n >= 1, "WithMaxWaiters", "%d is less than 1; for no line at all, make calls with NoWait", n)
+		c.Policy.MaxWaiters = n
+	}
+}
+
+// WithMaxPartitions sets how many pairs of credential and route are remembered. Past that, idle
+// ones are forgotten first, then the one whose pause ends soonest, and never one with calls in
+// progress. The default is 20,000.
+func WithMaxPartitions(n int) Option {
+	return func(c *config.Config) {
+		config.Require(n >= 1, "WithMaxPartitions", "%d is less than 1", n)
+		c.Policy.MaxPartitions = n
+	}
+}
+
+// WithStartJitter holds the transport's first calls for a random time of up to d, so that workers
+// and cron jobs that wake together do not call together. The default is 0.
+func WithStartJitter(d time.Duration) Option {
+	return func(c *config.Config) {
+		config.Require(d >= 0, "WithStartJitter", "%v is negative", d)
+		c.Policy.StartJitter = d
+	}
+}
+
+// WithObserveOnly makes the pacer delay and refuse nothing. OnWait still reports, as Observed, each
+// call that it would have held. Retries go on as before: WithMaxAttempts(1) turns them off.
+func WithObserveOnly() Option {
+	return func(c *config.Config) { c.Policy.ObserveOnly = true }
+}
+
+// Priority sets a call's place in line. The default is [policy.Normal].
+func Priority(p policy.Priority) CallOption {
+	return func(o *call.Overrides) {
+		config.Require(p >= policy.Low && p <= policy.High, "Priority", "%d is not Low, Normal or High", p)
+		o.Priority = p
+	}
+}
+
+// Cost says what a call costs in one unit, in place of what [WithCost] says or the pacer learns.
+func Cost(unit parse.Unit, amount float64) CallOption {
+	return func(o *call.Overrides) {
+		config.Require(unit != "", "Cost", "the unit is empty")
+		config.Require(amount >= 0 && !math.IsInf(amount, 0), "Cost", "%v is negative or not finite", amount)
+		costs := policy.Costs{}
+		maps.Copy(costs, o.Costs)
+		costs[unit], o.Costs = amount, costs
+	}
+}
+
+// Partition is the key of [WithPartition] for one call.
+func Partition(key string) CallOption {
+	return func(o *call.Overrides) { o.Partition = key }
+}

@@ -1,0 +1,177 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"hash/maphash"
+	"math/bits"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// An address places a request among the pacer's accounts and routes. Its keys are seeded 64-bit
+// hashes, so that finding a route allocates nothing and keeps no secret.
+type address struct {
+	origin, account uint64
+	shape           uint64 // the method and the folded path
+	limits          uint64 // the declared limits that cover it
+	scope           string // the model or resource, once scoped
+	scoped          bool
+	prefix          prefix
+}
+
+// A prefix holds the hashes of the first segments of a folded path.
+type prefix struct {
+	segments [3]uint32
+	depth    uint8
+}
+
+// common returns the part that two prefixes share.
+func (p prefix) common(o prefix) prefix {
+	var c prefix
+	for ; c.depth < min(p.depth, o.depth) && p.segments[c.depth] == o.segments[c.depth]; c.depth++ {
+		c.segments[c.depth] = p.segments[c.depth]
+	}
+	return c
+}
+
+func mix(a, b uint64) uint64 {
+	hi, lo := bits.Mul64(a^0x9e3779b97f4a7c15, b^0xd6e8feb86659fd93)
+	return hi ^ lo
+}
+
+func (p *Pacer) hash(s string) uint64 { return maphash.String(p.seed, s) }
+
+func (p *Pacer) locate(a *address, c *Call) {
+	req := c.Request
+	*a = address{origin: p.hash(hostOf(req.URL)) + uint64(len(req.URL.Scheme))}
+	var who uint64
+	c.caller(func(name, value string) { who += mix(p.hash(value), uint64(len(name))<<8|uint64(name[0])) })
+	a.account = mix(a.origin, who)
+	a.shape = p.hash(methodOf(req))
+	segments(req.URL.Path, func(segment string, id bool) {
+		h := uint64(1)
+		if !id {
+			h = p.hash(segment)
+		}
+		if a.shape = mix(a.shape, h); int(a.prefix.depth) < len(a.prefix.segments) {
+			a.prefix.segments[a.prefix.depth] = uint32(h)
+			a.prefix.depth++
+		}
+	})
+	for i := range p.cfg.Limits {
+		if p.cfg.Limits[i].covers(req) {
+			a.limits = mix(a.limits, uint64(i))
+		}
+	}
+}
+
+func (p *Pacer) routeKey(a *address) uint64 {
+	key := mix(a.account, a.shape+a.limits)
+	if a.scope != "" {
+		key = mix(key, p.hash(a.scope))
+	}
+	return key
+}
+
+// caller yields the user's partition key, or else the request's credentials.
+func (c *Call) caller(yield func(name, value string)) {
+	if c.Partition != "" {
+		yield("partition", c.Partition)
+	} else {
+		credentials(c.Request, yield)
+	}
+}
+
+func methodOf(req *http.Request) string {
+	if req.Method == "" {
+		return http.MethodGet
+	}
+	return req.Method
+}
+
+// defaultPort is the port that u leaves unsaid, with its colon.
+func defaultPort(u *url.URL) string {
+	switch {
+	case u.Port() != "":
+		return ":" + u.Port()
+	case u.Scheme == "http":
+		return ":80"
+	}
+	return ":443"
+}
+
+// hostOf spells alike the ways of writing one host.
+func hostOf(u *url.URL) string {
+	if u.Scheme == "http" {
+		return strings.ToLower(strings.TrimSuffix(u.Host, ":80"))
+	}
+	return strings.ToLower(strings.TrimSuffix(u.Host, ":443"))
+}
+
+// segments yields the parts of a path, and whether each is an id.
+func segments(path string, yield func(segment string, id bool)) {
+	for path != "" {
+		var segment string
+		if segment, path, _ = strings.Cut(path, "/"); segment != "" {
+			yield(segment, isID(segment))
+		}
+	}
+}
+
+// isID recognises numbers, dates, hashes and UUIDs. It errs towards names: two routes taken for
+// one cannot be told apart again, while names are learned to share a budget.
+func isID(segment string) bool {
+	digits, length := 0, 0
+	for ; length < len(segment) && segment[length] != '.'; length++ {
+		if segment[length]-'0' <= 9 {
+			digits++
+		}
+	}
+	version := segment[0] == 'v' && length <= 3
+	return !version && (2*digits > length || length >= 16 && digits >= 3)
+}
+
+func firstID(path string) (first string) {
+	segments(path, func(segment string, id bool) {
+		if id && first == "" {
+			first = segment
+		}
+	})
+	return first
+}
+
+// A digest names something secret in a way that every process computes alike.
+type digest [sha256.Size]byte
+
+// digestOf puts each part's length before it, so that different lists never read the same.
+func digestOf(parts ...string) digest {
+	text := make([]byte, 0, 256)
+	for _, part := range parts {
+		text = append(binary.BigEndian.AppendUint32(text, uint32(len(part))), part...)
+	}
+	return sha256.Sum256(text)
+}
+
+func originOf(u *url.URL) string { return u.Scheme + "://" + hostOf(u) }
+
+func (c *Call) accountDigest() digest {
+	var parts []string
+	c.caller(func(name, value string) { parts = append(parts, name+"="+value) })
+	slices.Sort(parts)
+	return digestOf(append(parts, originOf(c.Request.URL))...)
+}
+
+// routeName is the method and the folded path. It may hold secrets, so only digests are kept.
+func routeName(req *http.Request) string {
+	name := []string{methodOf(req)}
+	segments(req.URL.Path, func(segment string, id bool) {
+		if id {
+			segment = "{id}"
+		}
+		name = append(name, segment)
+	})
+	return strings.Join(name, "/")
+}

@@ -1,0 +1,310 @@
+package policy
+
+import "math"
+
+// A refill is what a budget has learned about how its quota comes back.
+type refill struct {
+	kind   kind
+	doubts doubts
+	rates  [kinds]span // units a second, for drip, bucket and gcra
+	rate   float64     // the lowest of those among the kinds not in doubt
+
+	cycle cycle
+	mark  sighting // the start of the stretch being measured
+}
+
+// A cycle follows the resets of a quota.
+type cycle struct {
+	reset   span    // the tightest bounds on the next one
+	began   span    // the one before
+	turns   int     // how many have passed
+	period  seconds // as stated, or the longest time to a reset seen
+	shorter seconds // without resets: the longest time known to be less than the period
+	late    bool    // the server rounds down, or is otherwise later than it says
+
+	opened  seconds // when the first call of this window was counted, or longAgo
+	safeEnd seconds // the end that this gives under either rounding, or longAgo
+
+	peak            float64 // the highest count of this window
+	spent, previous float64 // lower bounds on all callers' spending in this window and the last
+}
+
+// learn weighs a sighting against every kind, and updates the prices and rates that follow.
+func (q *quota) learn(s *sighting) {
+	var evidence doubts
+	turned := q.followReset(s, &evidence)
+	q.boundRates(s, &evidence)
+	if s.sent >= q.mark.heard {
+		q.measure(s, turned, &evidence)
+	} else {
+		q.conclude(s, &evidence)
+	}
+	c := &q.cycle
+	c.peak = max(c.peak, s.remaining+s.own*q.price.scale)
+	c.spent = max(c.spent, c.peak-s.remaining)
+}
+
+func (q *quota) conclude(s *sighting, evidence *doubts) {
+	if *evidence != (doubts{}) {
+		q.kind = q.doubts.add(evidence, func(k kind) bool { return q.possible(k, s) })
+	}
+	if q.rate = 0; !q.kind.steady() {
+		return
+	}
+	q.rate = never
+	for _, k := range [...]kind{drip, bucket, gcra} {
+		if q.possible(k, s) && (k == q.kind || q.doubts[k] == 0) {
+			q.rate = min(q.rate, q.rateAs(k, s))
+		}
+	}
+}
+
+func (q *quota) possible(k kind, s *sighting) bool {
+	if k == counter {
+		// Over a second or two, whole-second resets cannot tell a counter from a drip.
+		return s.hasReset && q.cycle.period > 2*s.precision
+	}
+	return s.hasReset || k <= drip
+}
+
+// rateAs is the refill that a bucket of kind k is sure to have.
+func (q *quota) rateAs(k kind, s *sighting) float64 {
+	bounds := q.rates[k]
+	stated := s.refill
+	if stated == 0 && s.window > 0 {
+		stated = s.size / s.window
+	}
+	if stated > bounds.lo && stated <= bounds.hi {
+		return stated
+	}
+	return max(bounds.lo, min(q.rates[drip].lo, bounds.hi))
+}
+
+// followReset tracks how the reset moves, and reports whether one has passed.
+func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
+	c := &q.cycle
+	if !s.hasReset {
+		return q.inferReset(s, evidence)
+	}
+	if c.period = max(c.period, s.told); s.window > 0 {
+		c.period = s.window
+	}
+	old := c.reset
+	later, earlier := s.reset.lo > old.hi+jitter, s.reset.hi < old.lo-jitter
+	switch {
+	case old.hi == longAgo:
+		q.beginWindow(s)
+	case later && s.heard >= old.lo:
+		q.judgeTurn(s, evidence)
+		c.began, c.previous = old, c.spent
+		if c.turns++; s.reset.hi > old.hi+1.5*c.period {
+			c.previous = 0 // a whole window went by unused
+		}
+		q.beginWindow(s)
+		turned = true
+	case later || earlier:
+		for _, k := range [...]kind{window, log, drip, counter} {
+			evidence[k] += contradiction
+		}
+		q.beginWindow(s)
+	default:
+		c.reset.narrow(s.reset)
+		q.noteOpening(s)
+		if s.rejected && s.sent >= old.hi {
+			c.late = true
+		}
+	}
+	if turned || later {
+		// A log's reset is its oldest unit's, so it is no later than that of any unit of ours.
+		oldest := q.answered.next(s.heard - c.period + s.precision + 2*q.latency.usual)
+		if oldest < s.sent && s.reset.lo > oldest+c.period+jitter {
+			evidence[log] += contradiction
+		}
+	}
+	return turned
+}
+
+func (q *quota) beginWindow(s *sighting) {
+	c := &q.cycle
+	c.reset, c.opened, c.safeEnd, c.peak, c.spent = s.reset, longAgo, longAgo, 0, 0
+	q.noteOpening(s)
+}
+
+// noteOpening looks for the call that began a window. A window lasts whole seconds, so that call's
+// own reading gives an end that is safe whichever way an absolute reset was rounded.
+func (q *quota) noteOpening(s *sighting) {
+	if c := &q.cycle; s.own > 0 && s.used() <= s.own*q.price.scale+tiny {
+		if c.opened = s.counted; s.absolute {
+			c.safeEnd = s.counted + s.told
+		}
+	}
+}
+
+// judgeTurn checks what came back at a reset.
+func (q *quota) judgeTurn(s *sighting, evidence *doubts) {
+	c := &q.cycle
+	if s.reset.hi < c.reset.lo+c.period-s.precision*b2f(s.window == 0) {
+		evidence[window] += contradiction
+		evidence[counter] += contradiction
+	}
+	if q.price.exceeds(s.used(), q.oursSince(c.reset.lo), s) {
+		evidence[window] += shortfall
+	}
+	stillWeighs := c.spent * (1 - (s.heard-c.reset.lo)/max(c.period-s.precision, s.precision))
+	if s.used() < stillWeighs-1 {
+		evidence[counter] += contradiction
+	}
+}
+
+// inferReset does for a server that names no reset what followReset does. The count's return to
+// full shows a turn, and rejections bound the period.
+func (q *quota) inferReset(s *sighting, evidence *doubts) (turned bool) {
+	c := &q.cycle
+	if s.window > 0 {
+		c.period, c.shorter = s.window, s.window
+	}
+	if age := s.heard - c.opened; s.rejected && c.opened > longAgo && s.window == 0 {
+		if c.shorter = max(c.shorter, s.sent-c.opened); s.retryAt > 0 {
+			c.period = max(c.period, math.Ceil(s.retryAt-c.opened-1))
+			c.shorter = c.period
+		} else if age > c.period {
+			c.period = 0
+		}
+	}
+	if s.sent >= q.mark.heard && q.gain(s).lo >= 1 {
+		if q.price.exceeds(s.used(), s.included.hi-q.mark.included.lo, s) {
+			evidence[window] += shortfall
+			evidence[log] += shortfall * float32(b2f(c.period == 0))
+		} else {
+			if age := s.sent - c.opened; c.shorter > 0 && c.opened > longAgo && s.window == 0 && (c.period == 0 || age < c.period) {
+				c.period = age
+			}
+			c.turns++
+			c.opened, turned = s.counted, true
+		}
+	}
+	q.noteOpening(s)
+	return turned
+}
+
+// boundRates reads the reset as each kind of bucket would mean it. A real bucket gives the same
+// rate every time.
+func (q *quota) boundRates(s *sighting, evidence *doubts) {
+	if !s.hasReset {
+		return
+	}
+	rounding := q.price.rounding(s)
+	implied := func(k kind, units span) {
+		if !q.rates[k].narrow(span{max(0, units.lo) / s.left.hi * 0.995, units.hi / s.left.lo * 1.005}) {
+			evidence[k] += contradiction
+		}
+	}
+	implied(bucket, span{s.used() - rounding, s.used() + rounding})
+	if s.remaining > 0 {
+		implied(gcra, span{s.remaining - rounding + 1, s.remaining + rounding})
+	} else {
+		implied(gcra, span{0, max(rounding, s.size*b2f(s.rejected && q.price.scale > 1))})
+	}
+	if q.rates[drip].lo*s.left.lo > q.price.scale+rounding-1 {
+		evidence[drip] += contradiction
+	}
+}
+
+// gain bounds what came back since the mark, net of what others spent.
+func (q *quota) gain(s *sighting) span {
+	rise, ours := s.remaining-q.mark.remaining, q.oursSinceMark(s)
+	if q.price.source == declared || q.price.source == estimated {
+		rounding := q.price.rounding(s) - 1
+		return span{rise - rounding, rise + rounding + 2*ours.hi*q.price.scale}
+	}
+	return span{rise + ours.lo*q.price.scale, rise + ours.hi*q.price.scale}
+}
+
+func (q *quota) oursSinceMark(s *sighting) span {
+	return span{max(0, s.included.lo-q.mark.included.hi), s.included.hi - q.mark.included.lo}
+}
+
+// measure compares what came back since the mark with what each kind promised.
+func (q *quota) measure(s *sighting, turned bool, evidence *doubts) {
+	m, gain := &q.mark, q.gain(s)
+	beforeReset := m.hasReset && s.heard < m.reset.lo
+	// Calls that turn out to be free look like a gain, so it counts only beyond what remained.
+	if ours := q.oursSinceMark(s); beforeReset && gain.lo >= 1 && (s.remaining > m.remaining || ours.lo*q.price.scale > m.remaining) {
+		for _, k := range [...]kind{window, log, drip} {
+			evidence[k] += contradiction
+		}
+	}
+	longest := s.counted - m.sent
+	measured := max(0, gain.lo-1) / max(longest, tiny)
+
+	var promised [kinds]float64
+	for k := range kinds {
+		if promised[k] = q.promised(k, s); promised[k]-gain.hi >= 1-tiny {
+			evidence[k] += shortfall * float32(1+b2f(s.rejected))
+		}
+	}
+	dripShort := promised[drip]-gain.hi >= 1-tiny
+	if dripShort {
+		q.rates[drip] = span{measured, (max(0, gain.hi) + 1) / max(s.sent-m.counted, tiny)}
+	} else {
+		q.rates[drip].narrow(span{measured, never})
+	}
+	if s.hasReset && measured*s.left.lo > q.price.scale {
+		evidence[drip] += contradiction
+	}
+	q.conclude(s, evidence)
+
+	missing := promised[q.kind]-gain.hi >= 1-tiny
+	ours := q.oursSinceMark(s)
+	enough := max(8, 3*(ours.hi-ours.lo)*q.price.scale)
+	switch {
+	case !q.kind.steady() && (turned || m.hasReset && !beforeReset && !missing):
+	case missing && q.kind == drip:
+	case missing || ours.lo*q.price.scale >= enough || q.price.guessing():
+		if back := promised[q.kind]; back < m.used() || back == 0 {
+			q.price.measure(ours, back+m.remaining-s.remaining, missing)
+		}
+	default:
+		return
+	}
+	q.mark = *s
+}
+
+// promised is the least that a server of kind k has given back since the mark.
+func (q *quota) promised(k kind, s *sighting) float64 {
+	m := &q.mark
+	var back float64
+	switch from, to := m.counted, s.sent; {
+	case k == window, !q.possible(k, s):
+	case k == log:
+		if period := q.period(); period > 0 && to > q.answered.next(m.sent-period)+period {
+			back = (q.answered.since(m.heard-period+s.precision+2*q.latency.usual) - q.answered.since(to-period-s.precision)) * q.price.scale
+		}
+	case k == counter:
+		back = q.counterRefill(from, to)
+	default:
+		back = q.rateAs(k, s) * (to - from)
+	}
+	return max(0, min(back, m.used()-1))
+}
+
+// counterRefill is what a sliding counter frees between two moments.
+func (q *quota) counterRefill(from, to seconds) float64 {
+	c := &q.cycle
+	length := q.period()
+	if q.newest.window == 0 {
+		length += q.newest.precision
+	}
+	overlap := func(start, end seconds) seconds { return max(0, min(to, end)-max(from, start)) }
+	turn := c.reset.hi + q.newest.precision*b2f(c.late)
+	return (c.previous*overlap(c.began.hi, c.reset.lo) +
+		min(c.previous, c.spent)*overlap(c.reset.lo, turn) +
+		c.spent*overlap(turn, c.reset.lo+length)) / length
+}
+
+func b2f(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}

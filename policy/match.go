@@ -1,0 +1,195 @@
+package policy
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/headroom/headroom/parse"
+)
+
+// reported is the identity of a budget that a server reports.
+type reported struct {
+	key        uint64 // in the pacer's table
+	name, pk   uint64
+	named      bool
+	size       float64
+	sizeStated bool
+	window     seconds
+	scope      uint64
+	method     string
+
+	links   int
+	shape   uint64 // of the first route that drew on it
+	prefix  prefix // common to all that have
+	shared  bool
+	dormant bool // its last route to be heard no longer reports it
+	near    bool
+	matched *Ticket // by the response being settled
+}
+
+const (
+	mostLinks  = 24 // budgets for one route
+	mostAlike  = 8  // budgets that a new route's count is compared with
+	mostShared = 32 // budgets that one account's unseen routes may inherit
+)
+
+// linkFor finds the budget that a limit describes, and links the route to it. A name narrows the
+// search, but only the counts can say whether two routes spend from one counter.
+func (p *Pacer) linkFor(t *Ticket, l *parse.Limit, s *sighting) *link {
+	r := t.route
+	id := reported{named: l.Name != "", size: l.Quota, sizeStated: l.Quota > 0, window: s.window, scope: r.scope}
+	if id.named {
+		id.name = p.hash(l.Name)
+	}
+	if l.Key != "" {
+		id.pk = p.hash(l.Key)
+	}
+	var apartFrom *budget
+	for i := range r.links {
+		k := &r.links[i]
+		b, rep := k.budget, k.budget.reported
+		if rep.name != id.name || rep.pk != id.pk || b.unit != l.Unit || rep.matched == t ||
+			!id.named && (rep.size != id.size || rep.window != id.window) {
+			continue
+		}
+		if !rep.shared || !k.misfit(t, s) {
+			return k
+		}
+		apartFrom = b
+		p.unlink(r, i)
+		break
+	}
+
+	owner := r.account.key
+	if l.Key != "" {
+		owner = t.address.origin // credentials share a budget when the server gives them one pk
+	}
+	id.key = mix(mix(mix(owner, id.name), id.pk+id.scope), p.hash(string(l.Unit))+math.Float64bits(l.Quota))
+	for _, b := range slices.Backward(p.budgets[id.key]) {
+		if b != apartFrom && b.reported.matched != t && b.fits(t, s) {
+			return p.link(t, b, l, s.heard)
+		}
+	}
+	return p.link(t, p.newBudget(t, l, id), l, s.heard)
+}
+
+// misfit reports that a route's counts have shown it to have a counter of its own after all.
+func (k *link) misfit(t *Ticket, s *sighting) bool {
+	q, ok := k.budget.meter.(*quota)
+	if !ok {
+		return false
+	}
+	if t.include(s, k.budget); q.overflows(s) {
+		k.misfits++
+	} else if q.cycle.turns > 1 {
+		k.misfits = 0
+	}
+	return k.misfits >= 2
+}
+
+func (b *budget) fits(t *Ticket, s *sighting) bool {
+	q, ok := b.meter.(*quota)
+	if !ok || b.reported.shape == t.route.shape {
+		return true
+	}
+	t.include(s, b)
+	if b.reported.named {
+		return !q.overflows(s)
+	}
+	return q.fits(s)
+}
+
+// include bounds the part of b's ledger that a count includes, before the ledger closes the call.
+func (t *Ticket) include(s *sighting, b *budget) {
+	if d := t.drawOn(b); d != nil {
+		s.included = span{d.before + s.own, b.spent() - d.cost + s.own}
+		return
+	}
+	before := 0.0
+	if q, ok := b.meter.(*quota); ok {
+		before = b.settled - q.answered.since(t.sent)
+	}
+	s.included = span{before + s.own, b.spent() + s.own}
+}
+
+func (p *Pacer) newBudget(t *Ticket, l *parse.Limit, id reported) *budget {
+	r := t.route
+	identity := []string{"reported", l.Name, string(l.Unit), t.address.scope}
+	if !id.named {
+		identity = append(identity, fmt.Sprint(l.Quota))
+	}
+	alike := p.budgets[id.key]
+	if len(alike) > 0 {
+		identity = append(identity, routeName(t.Request))
+	}
+	tag := r.account.labelFor(identity...)
+	if l.Key != "" {
+		tag.digest = digestOf(append(identity, originOf(t.Request.URL), l.Key)...)
+	}
+	tag.policy, tag.unit = printable(l.Name), parse.Unit(printable(string(l.Unit)))
+	id.shape, id.prefix, id.method = r.shape, r.prefix, printable(l.Method)
+
+	b := &budget{reported: &id}
+	if _, from := t.costOf(l.Unit, l.Cost); l.Unit == parse.ConcurrentRequests {
+		b.init(&slots{ledger: &b.ledger}, tag)
+	} else {
+		b.init(newQuota(&b.ledger, from), tag)
+	}
+	if len(alike) == mostAlike {
+		alike = slices.Delete(alike, 0, 1)
+	}
+	p.budgets[id.key] = append(alike, b)
+	return b
+}
+
+func (p *Pacer) link(t *Ticket, b *budget, l *parse.Limit, now seconds) *link {
+	r, a, rep := t.route, t.route.account, b.reported
+	if len(r.links) == mostLinks {
+		stalest := slices.MinFunc(r.links, func(x, y link) int { return int(math.Copysign(1, x.heardAt-y.heardAt)) })
+		p.unlink(r, slices.Index(r.links, stalest))
+	}
+	rep.links++
+	rep.prefix = rep.prefix.common(r.prefix)
+	if rep.shared = rep.shared || rep.shape != r.shape; rep.shared || a.keyed {
+		a.share(b)
+	}
+	// Calls that left before this was known may be on their way to the same counter.
+	if t.drawOn(b) == nil {
+		for n := a.inFlight.first; n != nil; n = n.next {
+			if o := n.value; o != t && (o.route == r || !o.route.seen && o.route.scope == 0) && o.drawOn(b) == nil {
+				d := p.claim(o, b, l.Cost)
+				d.before = b.settled
+				b.take(now, d.cost)
+			}
+		}
+	}
+	r.links = append(r.links, link{budget: b})
+	return &r.links[len(r.links)-1]
+}
+
+func (a *account) share(b *budget) {
+	if i := slices.IndexFunc(a.shared, func(s sharing) bool { return s.budget == b }); i >= 0 {
+		a.shared[i].prefix = b.reported.prefix
+		return
+	}
+	a.shared = slices.DeleteFunc(a.shared, func(s sharing) bool { return s.budget.reported.links == 0 })
+	if len(a.shared) == mostShared {
+		a.shared = slices.Delete(a.shared, 0, 1)
+	}
+	a.shared = append(a.shared, sharing{b, b.reported.prefix})
+}
+
+// unreported notes that an ordinary response left out a budget of its route. tightest is the count
+// of an unnamed limit that it gave instead, or -1: such servers show only their tightest limit.
+func (k *link) unreported(sent seconds, tightest float64) {
+	k.misses = min(k.misses+1, 2)
+	q, ok := k.budget.meter.(*quota)
+	switch {
+	case !ok || k.budget.reported.named || tightest < 0:
+		k.dormant = k.misses == 2 || ok && sent >= q.dueAt()
+	default:
+		k.dormant = k.dormant || sent >= q.dueAt() || tightest > q.recent.lowest()
+	}
+	k.budget.reported.dormant = k.dormant
+}

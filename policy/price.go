@@ -1,0 +1,124 @@
+package policy
+
+import "math"
+
+// A source is where the cost of a call comes from.
+type source uint8
+
+const (
+	counted   source = iota // one for each call, times a weight that the counts show
+	exact                   // the server's own figure, or the content length
+	declared                // the user's figure
+	estimated               // a guess from the content length, times a learned factor
+)
+
+// A price turns the ledger's units into the server's, and tracks how much others spend beside us.
+type price struct {
+	source source
+	scale  float64 // server units for each ledger unit
+	most   float64 // until a fall has been measured: the most that scale could be
+
+	divisor, divided float64 // the greatest common divisor of the amounts used, and of how many
+	lastUsed         float64
+
+	ours, all float64 // fading sums of our spending, and of the fall that it came with
+}
+
+// adopt moves on to a better source of costs.
+func (p *price) adopt(from source) {
+	if (from == exact || from == declared) && from != p.source && p.source != exact {
+		*p = price{source: from, scale: 1, most: never}
+	}
+}
+
+// see takes the hints that a single count gives. The amount used includes this call, so it bounds
+// the cost. When every call costs five, it is always a multiple of five.
+func (p *price) see(s *sighting, sizeStated bool) (rescaled bool) {
+	used := s.used()
+	if !sizeStated || s.own == 0 || used <= 0 || p.source == exact || p.source == declared {
+		return false
+	}
+	if p.ours == 0 {
+		p.most = min(p.most, max(used/s.own, 1))
+	}
+	if p.source == estimated && p.ours == 0 {
+		p.scale = min(p.scale, used/s.own)
+	}
+	if p.source == estimated || p.divisor == 1 || used == p.lastUsed {
+		return false
+	}
+	p.lastUsed, p.divided = used, p.divided+1
+	p.divisor = gcd(p.divisor, used)
+	p.most = min(p.most, p.divisor)
+	scale := 1.0
+	if p.divided >= 3 {
+		scale = p.divisor
+	}
+	rescaled, p.scale = scale != p.scale, scale
+	return rescaled
+}
+
+func gcd(a, b float64) float64 {
+	if b != math.Trunc(b) {
+		return 1
+	}
+	for b != 0 {
+		a, b = b, math.Mod(a, b)
+	}
+	return a
+}
+
+// guessing reports that calls may cost more than scale says.
+func (p *price) guessing() bool { return p.ours == 0 && p.most > p.scale && p.most < never }
+
+// measure records that the count fell by fall, net of refill, while we spent ours.
+func (p *price) measure(ours span, fall float64, beyondDoubt bool) {
+	own := ours.mid()
+	if own <= 0 {
+		return
+	}
+	if p.source != estimated {
+		if own *= p.scale; !beyondDoubt && !p.crowded() {
+			fall = own
+		}
+	}
+	const fade = 0.8
+	p.ours, p.all = p.ours*fade+own, p.all*fade+max(fall, 0)
+	if p.source == estimated {
+		p.scale = max(p.all/p.ours, 1e-6)
+	}
+}
+
+// crowd is how many units all callers spend for each of ours.
+func (p *price) crowd() float64 {
+	if p.source == estimated || p.all <= p.ours {
+		return 1
+	}
+	return min(p.all/p.ours, 1000)
+}
+
+func (p *price) crowded() bool { return p.crowd() > 1.03 }
+
+// perUnit is how far the count is expected to fall for each ledger unit in flight.
+func (p *price) perUnit() float64 {
+	if p.guessing() {
+		return p.most
+	}
+	return p.scale * p.crowd()
+}
+
+// rounding is how far a count may be from the truth. Token counts come rounded to thousands.
+func (p *price) rounding(s *sighting) float64 {
+	if p.source == declared || p.source == estimated {
+		return 1 + min(1000, s.size/20)
+	}
+	return 1
+}
+
+// exceeds reports whether used is surely more than our own spending explains.
+func (p *price) exceeds(used, ours float64, s *sighting) bool {
+	if p.source == declared || p.source == estimated {
+		ours *= 2
+	}
+	return used >= ours*p.scale+p.rounding(s)-tiny
+}

@@ -1,0 +1,64 @@
+package policy
+
+import "math"
+
+// A rejection is one that no reported limit explained.
+type rejection struct {
+	route     uint64
+	fresh     bool // its route had hardly been used
+	at, until seconds
+}
+
+// rejected pauses whatever an unexplained rejection, or an outage with a Retry-After, is likely to
+// cover: the route's budgets, and the route alone until others run into the same thing.
+func (p *Pacer) rejected(t *Ticket, o *Outcome, now, pauseEnd seconds) {
+	r, a := t.route, t.route.account
+	this := rejection{route: r.key, fresh: r.successes <= 1, at: now, until: max(pauseEnd, now+1)}
+	a.global = a.global || o.Report.Global
+	h := r.hidden
+	if o.Report.Global || !r.independent && (a.keyed || a.hidden.active(now) || a.rejected.sameLimit(this)) {
+		h = a.hidden
+	}
+	a.rejected = this
+
+	named := max(pauseEnd-now, 0)
+	if named == 0 {
+		named = o.Report.DefaultPause.Seconds()
+	}
+	if o.Throttled {
+		named = h.throttle.reject(t.sent, now, named)
+	}
+	h.pause(t.sent, now, now+named)
+	p.stir(&h.budget)
+	if pauseEnd > 0 || o.Report.DefaultPause > 0 {
+		for _, k := range r.links {
+			k.budget.pause(t.sent, now, now+named)
+			p.stir(k.budget)
+		}
+	}
+}
+
+// sameLimit reports whether two rejections on different routes look like the work of one limit:
+// their pauses end together, or neither route repeats, as with paths that have names in them.
+func (last rejection) sameLimit(this rejection) bool {
+	if last.at == 0 || last.route == this.route {
+		return false
+	}
+	const recently = 600
+	return this.at <= last.until && math.Abs(this.until-last.until) <= 1.5 ||
+		last.fresh && this.fresh && this.at < last.until+recently
+}
+
+func (p *Pacer) succeeded(t *Ticket, now seconds) {
+	r, a := t.route, t.route.account
+	r.successes = min(r.successes+1, 2)
+	if last := &a.rejected; last.route != r.key && t.sent > last.at && now < last.until-1.5 {
+		r.independent = true
+	}
+	r.hidden.throttle.accept(t.sent)
+	r.hidden.accepted(t.sent)
+	if a.global || !r.independent {
+		a.hidden.throttle.accept(t.sent)
+		a.hidden.accepted(t.sent)
+	}
+}

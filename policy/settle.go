@@ -1,0 +1,298 @@
+package policy
+
+import (
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/headroom/headroom/hooks"
+	"github.com/headroom/headroom/parse"
+)
+
+// An Outcome is what came of a call that the pacer let go.
+type Outcome struct {
+	// Report is the reading of the response. It is nil if there was none.
+	Report *parse.Report
+	// Status is the response's status.
+	Status int
+	// Throttled reports a rejection that waiting can cure.
+	Throttled bool
+	// NeverSent reports proof that the request did not reach the server.
+	NeverSent bool
+	// Retryable asks for [Result.NextWait].
+	Retryable bool
+}
+
+// A Result is what settling a call gives back.
+type Result struct {
+	// Updates lists the budgets that the response described, if the call asked to watch. It is
+	// valid until the ticket is used again.
+	Updates []Update
+	// NextWait is the least time until another attempt could go.
+	NextWait time.Duration
+	// Release is not nil if the call holds concurrency slots. Call it when the response's body
+	// has ended. It is safe to call more than once, from any goroutine.
+	Release func()
+}
+
+// An Update is the new state of a budget.
+type Update struct {
+	// Budget is that state.
+	Budget hooks.Budget
+	// Near reports that it has just fallen below the threshold.
+	Near bool
+}
+
+// Settle takes in the outcome of a call, returns what the call had reserved, and lets go whatever
+// calls that makes room for.
+func (p *Pacer) Settle(t *Ticket, o Outcome, at time.Time) (res Result) {
+	var split parse.Scope
+	if o.Report != nil && o.Report.Scope != parse.PerRoute && !t.address.scoped {
+		split = o.Report.Scope
+		p.scope(t, split)
+	}
+	now := p.lock(at)
+	defer p.unlock(now)
+	if split != parse.PerRoute {
+		p.splitRoute(t, split, now)
+	}
+	r := t.route
+	defer p.release(r)
+	if o.Report == nil {
+		p.close(t, now, b2f(!o.NeverSent), nil)
+	} else {
+		o.Throttled = o.Throttled || o.Report.Throttled
+		t.updates = t.updates[:0]
+		p.read(t, &o, now)
+		res.Updates = t.updates
+		var held []*budget
+		if p.close(t, now, b2f(!o.Throttled), &held); held != nil {
+			res.Release = p.releaser(held)
+		}
+	}
+	if r.heldBy != nil {
+		p.review(r, now)
+	}
+	if o.Retryable && !p.cfg.ObserveOnly {
+		p.predict(t)
+		for _, d := range t.draws {
+			if !d.free {
+				res.NextWait = max(res.NextWait, duration(d.budget.forecast(now, d.demand, 0)-now))
+			}
+		}
+	}
+	return res
+}
+
+// splitRoute moves a call to the route of its model or resource, and has the waiters follow.
+func (p *Pacer) splitRoute(t *Ticket, by parse.Scope, now seconds) {
+	base := t.route
+	base.split = by
+	for len(base.waiters) > 0 && !base.waiters[0].address.scoped {
+		w := base.waiters[0]
+		p.leave(w)
+		p.release(base)
+		w.wake(rerouted)
+	}
+	t.route = p.use(t, now)
+	if t.route != base {
+		t.route.hidden.throttle.run = base.hidden.throttle.run
+	}
+	p.release(base)
+}
+
+// close ends the draws that no count has ended, charging a share of their expected cost. If held
+// is not nil, concurrency slots go there instead.
+func (p *Pacer) close(t *Ticket, now seconds, share float64, held *[]*budget) {
+	t.route.account.inFlight.remove(&t.flight)
+	for i := range t.draws {
+		switch d, b := &t.draws[i], t.draws[i].budget; {
+		case b == nil:
+		case held != nil && b.holdsSlot():
+			*held = append(*held, b)
+		default:
+			b.close(d.cost, d.cost*share)
+			b.meter.settle(now, d.cost, d.cost*share)
+			p.stir(b)
+		}
+	}
+}
+
+func (p *Pacer) releaser(held []*budget) func() {
+	return sync.OnceFunc(func() {
+		now := p.lock(time.Now())
+		defer p.unlock(now)
+		for _, b := range held {
+			b.close(1, 1)
+			p.stir(b)
+		}
+	})
+}
+
+// read learns what it can from a response.
+func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
+	r, a, report := t.route, t.route.account, o.Report
+	a.latency.add(now - t.sent)
+	if !o.Throttled {
+		r.latency.add(now - t.sent)
+	}
+	if report.Cached {
+		return
+	}
+	var pauseEnd seconds
+	if report.RetryAfter > 0 && (o.Throttled || pausesOn(o.Status)) {
+		pauseEnd = now + report.RetryAfter.Seconds()
+	}
+	if !report.Date.IsZero() {
+		a.clock.observe(report.Date, t.sent, now)
+	}
+
+	explained, tightest := false, -1.0
+	for i := range report.Limits {
+		l := &report.Limits[i]
+		if l.Remaining < 0 {
+			r.hidden.throttle.suggest(l)
+			continue
+		}
+		a.reports = true
+		explained = p.readLimit(t, o, l, now, pauseEnd) || explained
+		if l.Name == "" {
+			tightest = l.Remaining
+		}
+	}
+	ordinary := !o.Throttled && o.Status < http.StatusInternalServerError
+	r.seen = r.seen || ordinary || len(r.links) > 0
+	for i := range r.links {
+		k := &r.links[i]
+		switch rep := k.budget.reported; {
+		case rep.matched == t:
+			rep.matched = nil
+		case ordinary:
+			k.unreported(t.sent, tightest)
+			k.budget.accepted(t.sent)
+		case o.Throttled && !explained && !k.dormant:
+			explained = p.blame(t, k.budget, now, pauseEnd)
+		}
+	}
+	switch {
+	case o.Throttled && (!explained || report.Global), pauseEnd > 0 && !explained:
+		p.rejected(t, o, now, pauseEnd)
+	case ordinary:
+		p.succeeded(t, now)
+	}
+}
+
+// pausesOn lists the statuses whose Retry-After holds every caller.
+func pausesOn(status int) bool {
+	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable ||
+		status == http.StatusForbidden || status == http.StatusTeapot
+}
+
+// readLimit takes in one count, and reports whether it explains a rejection.
+func (p *Pacer) readLimit(t *Ticket, o *Outcome, l *parse.Limit, now, pauseEnd seconds) (explains bool) {
+	a := t.route.account
+	s := sighting{
+		sent: t.sent, heard: now, counted: max(t.sent, now-a.latency.fixed()),
+		size: l.Quota, remaining: l.Remaining, window: max(0, l.Window.Seconds()), refill: l.Refill,
+	}
+	if o.Report.Date.IsZero() {
+		s.setReset(l, nil)
+	} else {
+		s.setReset(l, &a.clock)
+	}
+	cost, from := t.costOf(l.Unit, l.Cost)
+	if l.Cost >= 0 {
+		cost, from = l.Cost, exact
+	}
+	if !o.Throttled {
+		s.own = cost
+	}
+	k := p.linkFor(t, l, &s)
+	b, rep := k.budget, k.budget.reported
+	k.heardAt, k.misses, k.dormant = now, 0, false
+	rep.matched, rep.dormant, rep.sizeStated = t, false, l.Quota > 0
+	if l.Cost > 0 {
+		k.cost = max(l.Cost, 0.9*k.cost+0.1*l.Cost) // leans to the dearer of a route's calls
+	}
+
+	switch m := b.meter.(type) {
+	case *quota:
+		m.price.adopt(from)
+		if o.Throttled && rep.sizeStated && m.oversized(demand{cost: cost}) {
+			explains = true // by the call itself, so there is nothing for others to learn
+			break
+		}
+		if o.Status == http.StatusNotModified && m.seen() && l.Remaining >= m.recent.lowest() {
+			s.own = 0
+		}
+		s.rejected = o.Throttled && m.lacks(cost, &s)
+		p.count(t, b, m, &s, pauseEnd)
+	case *slots:
+		s.rejected = o.Throttled && l.Remaining < 1
+		if t.drawOn(b) == nil {
+			b.take(now, p.claim(t, b, 0).cost)
+		}
+		t.include(&s, b)
+		m.latency.add(now - t.sent)
+		m.observe(&s, rep.sizeStated)
+	}
+	if s.rejected && pauseEnd > 0 {
+		b.pause(t.sent, now, pauseEnd)
+	} else if !o.Throttled {
+		b.accepted(t.sent)
+	}
+	b.heardAt = now
+	p.stir(b)
+	if near := rep.nears(l, b.meter.size(), p.cfg.NearAt); t.Watch {
+		t.updates = append(t.updates, Update{p.snapshot(b, now), near})
+	}
+	return explains || s.rejected
+}
+
+// count closes the call's draw on a quota with the server's own figures.
+func (p *Pacer) count(t *Ticket, b *budget, q *quota, s *sighting, pauseEnd seconds) {
+	t.include(s, b)
+	if d := t.drawOn(b); d != nil {
+		b.close(d.cost, s.own)
+		d.budget = nil
+	} else {
+		b.settled += s.own
+		q.sent.add(s.heard, s.own, sentHorizon)
+	}
+	if s.rejected {
+		s.retryAt = pauseEnd
+	} else {
+		q.latency.add(s.heard - s.sent)
+	}
+	kind, hadRate := q.kind, q.rate > 0
+	q.observe(s, b.reported.sizeStated)
+	b.news = b.news || kind != q.kind || hadRate != (q.rate > 0) || s.rejected
+}
+
+// nears reports that a count has just fallen below the threshold. It does so once, until the count
+// is well clear again.
+func (rep *reported) nears(l *parse.Limit, size, threshold float64) bool {
+	was := rep.near
+	if was {
+		threshold += (1 - threshold) / 4
+	}
+	rep.near = l.Remaining <= threshold*size
+	return rep.near && !was
+}
+
+// blame puts a rejection that left out its counts down to a quota that was known to be spent.
+func (p *Pacer) blame(t *Ticket, b *budget, now, pauseEnd seconds) bool {
+	q, ok := b.meter.(*quota)
+	d := t.drawOn(b)
+	if !ok || d == nil || q.hope >= q.cost(d.demand) {
+		return false
+	}
+	s := q.newest
+	s.sent, s.counted, s.heard, s.remaining, s.own, s.rejected = t.sent, now, now, 0, 0, true
+	s.left = span{max(0, s.reset.lo-now), max(0, s.reset.hi-t.sent) + s.precision}
+	if p.count(t, b, q, &s, pauseEnd); pauseEnd > 0 {
+		b.pause(t.sent, now, pauseEnd)
+	}
+	p.stir(b)
+	return true
+}

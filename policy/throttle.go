@@ -1,0 +1,151 @@
+package policy
+
+import (
+	"math"
+
+	"github.com/headroom/headroom/hooks"
+	"github.com/headroom/headroom/parse"
+)
+
+// A throttle is the meter of a limit that shows only through rejections. What got through between
+// two of them, over the time between, is a rate that the server has proved it allows, whatever its
+// algorithm. The throttle spaces calls at that rate and then speeds up, slowly if the measurement
+// was long and quickly if it was short, until it is rejected again or no longer holds anything back.
+type throttle struct {
+	*ledger
+	run run
+
+	rate     float64 // calls a second; zero when not pacing
+	patience float64 // the successes that double the rate
+	next     seconds
+
+	signalAt   seconds // calls sent before this were part of the same burst of rejections
+	rejections int     // in a row; while there are any, calls go one at a time
+	longest    seconds // the longest pause
+
+	calls, took float64 // the recent measurements, summed
+	stated      float64 // a rate that the server named, or zero
+}
+
+// A run is a stretch of accepted calls.
+type run struct {
+	began, last seconds
+	accepted    float64
+}
+
+// start notes a call leaving. A run ends at a lull, and remembers about a minute or two.
+func (r *run) start(now seconds, idle bool) {
+	switch {
+	case idle && now > r.last+2:
+		*r = run{began: now}
+	case now > r.began+120:
+		r.began, r.accepted = (r.began+now)/2, r.accepted/2
+	}
+	r.last = now
+}
+
+const (
+	// caution starts each run just under the proved rate.
+	caution = 0.98
+	// freeAt is the multiple of the proved rate at which the limit is taken to be gone.
+	freeAt = 100
+)
+
+func (t *throttle) describe() string { return "learned" }
+func (t *throttle) size() float64    { return 0 }
+
+func (t *throttle) speedUp() float64 {
+	x := t.run.accepted / t.patience
+	return caution + x*x
+}
+
+func (t *throttle) readyAt(now seconds, _ demand) (seconds, hooks.WaitReason) {
+	if t.rejections > 0 && t.ledger.calls > 0 && t.tookAt > t.signalAt {
+		return t.tookAt + 1, hooks.WaitLearning
+	}
+	return max(now, t.next), hooks.WaitQuota
+}
+
+func (t *throttle) forecast(now seconds, _ demand, ahead int) seconds {
+	if t.rate == 0 || t.rejections > 0 {
+		return now
+	}
+	angle := func(n float64) float64 { return math.Atan(n / t.patience) }
+	return max(now, t.next) + t.patience/t.rate*(angle(t.run.accepted+float64(ahead))-angle(t.run.accepted))
+}
+
+func (t *throttle) take(now seconds, _ float64) {
+	if t.rejections > 0 {
+		return
+	}
+	if t.rate == 0 {
+		t.run.start(now, t.ledger.calls == 0)
+		return
+	}
+	interval := 1 / (t.rate * t.speedUp())
+	if idle := now - t.next - interval; idle > 0 {
+		// Time in which we asked for nothing says nothing about the server.
+		t.run.began += idle
+		t.next = now - min(idle, 2*interval)
+	}
+	t.next += interval
+}
+
+func (t *throttle) settle(seconds, float64, float64) {}
+
+// suggest notes a limit that was reported with no count. It is the first rate to try.
+func (t *throttle) suggest(l *parse.Limit) {
+	rate := l.Refill
+	if rate == 0 && l.Quota > 0 && l.Window > 0 {
+		rate = l.Quota / l.Window.Seconds()
+	}
+	if l.Unit == parse.Requests && rate > t.stated {
+		t.stated = rate
+	}
+}
+
+// reject takes in a rejection, and returns the pause due if the server named none.
+func (t *throttle) reject(sent, now seconds, named seconds) seconds {
+	if sent >= t.signalAt {
+		t.signalAt = now + tiny
+		t.rejections++
+	}
+	pause := named
+	if pause == 0 {
+		pause = backoff(t.rejections)
+	}
+	t.longest, t.next = max(t.longest, pause), longAgo
+	return pause
+}
+
+// accept takes in a success.
+func (t *throttle) accept(sent seconds) {
+	if t.rejections > 0 && sent >= t.signalAt {
+		t.measure(sent)
+	}
+	if t.run.accepted++; t.rate > 0 && t.rejections == 0 && t.speedUp() > freeAt {
+		*t = throttle{ledger: t.ledger, run: run{began: sent, last: sent}, signalAt: t.signalAt, stated: t.stated}
+	}
+}
+
+// measure sets the rate, once a call sent at resumed has shown that the pause is over.
+func (t *throttle) measure(resumed seconds) {
+	calls, took := t.run.accepted, max(resumed-t.run.began, 0.001)
+	if t.rate == 0 {
+		// The first run began with an unknown amount in hand, so it gives only a guess.
+		t.rate, t.patience = max(calls/took, 1), max(calls, 2)
+		if t.stated > 0 {
+			t.rate, t.patience = t.stated, 400
+		}
+	} else {
+		const memory = 120 // calls
+		keep := min(1, max(0, memory-calls)/max(t.calls, 1))
+		if calls/took < t.rate/2 {
+			keep /= 4
+		}
+		t.calls, t.took = t.calls*keep+calls, t.took*keep+took
+		t.rate = max(t.calls/t.took, 1/(2*t.longest))
+		t.patience = 4 * min(max(t.calls, 1), memory)
+	}
+	t.run, t.rejections, t.next = run{began: resumed}, 0, resumed+1/t.rate
+}
