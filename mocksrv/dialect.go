@@ -7,7 +7,8 @@ import (
 )
 
 // A Dialect is how a server reports its limits. Dialects with room for one policy report the one
-// with the least left. All but [NoHeaders] and GitHub's send Retry-After with a refusal.
+// with the least left. All but [NoHeaders] and [GitHubDialect] send Retry-After with every refusal
+// that waiting can cure.
 type Dialect string
 
 // The generic dialects. The drafts are those of the IETF's "RateLimit header fields for HTTP".
@@ -42,6 +43,16 @@ const (
 	NoHeaders Dialect = "none"
 )
 
+// The vendors' dialects, which also shape the bodies of answers and errors.
+// The presets, such as [GitHub], pair them with the vendor's policies.
+const (
+	GitHubDialect    Dialect = "github"
+	OpenAIDialect    Dialect = "openai"
+	AnthropicDialect Dialect = "anthropic"
+	DiscordDialect   Dialect = "discord"
+	ShopifyDialect   Dialect = "shopify"
+)
+
 // A dialect writes the parts of an answer. findDialect fills in the generic way for a part left out.
 type dialect struct {
 	name      Dialect
@@ -70,6 +81,11 @@ func dialects() []dialect {
 		{name: XRateLimitDate, report: reportTrio((*exchange).httpDate), refuse: refuseWith((*exchange).httpDate)},
 		{name: RetryAfterOnly},
 		{name: NoHeaders, refuse: refuseWith(nil)},
+		{name: GitHubDialect, report: reportGitHub, answer: answerGitHub, refuse: refuseGitHub, fail: failGitHub},
+		{name: OpenAIDialect, readsBody: true, report: reportOpenAI, answer: answerOpenAI, refuse: refuseOpenAI, fail: failOpenAI},
+		{name: AnthropicDialect, fields: 15, readsBody: true, report: reportAnthropic, answer: answerAnthropic, fail: failAnthropic},
+		{name: DiscordDialect, report: reportDiscord, answer: answerDiscord, refuse: refuseDiscord, fail: failWith(`{"message":`, `,"code":0}`)},
+		{name: ShopifyDialect, report: reportShopify, answer: answerShopify, refuse: refuseShopify, fail: failWith(`{"errors":`, `}`)},
 	}
 }
 
@@ -112,10 +128,17 @@ func reportTrio(reset timeFormat) func(*exchange) {
 }
 
 func (x *exchange) setTrio(ch *charge, reset timeFormat) {
+	x.setQuota(quotaFields{"X-Ratelimit-Limit", "X-Ratelimit-Remaining", "X-Ratelimit-Reset"}, ch, reset)
+}
+
+// quotaFields names the three fields that report one quota.
+type quotaFields struct{ limit, remaining, reset string }
+
+func (x *exchange) setQuota(f quotaFields, ch *charge, reset timeFormat) {
 	if ch != nil {
-		x.setInt("X-Ratelimit-Limit", ch.limit.size)
-		x.setInt("X-Ratelimit-Remaining", ch.remaining)
-		x.set("X-Ratelimit-Reset", reset(x, ch.resetAt))
+		x.setInt(f.limit, ch.limit.size)
+		x.setInt(f.remaining, ch.remaining)
+		x.set(f.reset, reset(x, ch.resetAt))
 	}
 }
 
@@ -160,6 +183,8 @@ func (x *exchange) round(d, unit time.Duration) int64 {
 }
 
 func (x *exchange) secondsUntil(t instant) int64 { return x.round(t-x.now, time.Second) }
+func (x *exchange) millisUntil(t instant) int64  { return x.round(t-x.now, time.Millisecond) }
+
 func (x *exchange) wholeSecond(t instant) time.Time {
 	return time.Unix(x.round(t, time.Second), 0).UTC()
 }

@@ -19,9 +19,7 @@ func reportDraft03(x *exchange) {
 
 func reportDraft06(x *exchange) {
 	if ch := x.tightest(); ch != nil {
-		x.setInt("Ratelimit-Limit", ch.limit.size)
-		x.setInt("Ratelimit-Remaining", ch.remaining)
-		x.set("Ratelimit-Reset", x.delta(ch.resetAt))
+		x.setQuota(quotaFields{"Ratelimit-Limit", "Ratelimit-Remaining", "Ratelimit-Reset"}, ch, (*exchange).delta)
 		x.set("Ratelimit-Policy", x.unnamedPolicies())
 	}
 }
@@ -87,15 +85,6 @@ func (x *exchange) setNamed(left, reset string, withCost bool) {
 	if len(state) > 0 {
 		x.set("Ratelimit", string(state))
 		x.set("Ratelimit-Policy", string(policy))
-	}
-}
-
-// reported yields the charges of the policies that are not hidden.
-func (v *verdict) reported(yield func(*charge) bool) {
-	for i := range v.charges {
-		if ch := &v.charges[i]; !ch.Hidden && !yield(ch) {
-			return
-		}
 	}
 }
 

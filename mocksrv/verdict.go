@@ -84,15 +84,29 @@ func (v *verdict) releaseLocked() {
 	}
 }
 
-// tightest returns the reported policy that a client most needs to know of, or nil.
-func (v *verdict) tightest() *charge {
-	if v.refusal != nil && !v.refusal.Hidden {
-		return v.refusal
-	}
-	var best *charge
+// reported yields the charges of the policies that are not hidden.
+func (v *verdict) reported(yield func(*charge) bool) {
 	for i := range v.charges {
-		ch := &v.charges[i]
-		if !ch.Hidden && (best == nil || ch.remaining < best.remaining || ch.remaining == best.remaining && ch.resetAt > best.resetAt) {
+		if ch := &v.charges[i]; !ch.Hidden && !yield(ch) {
+			return
+		}
+	}
+}
+
+// tightest returns the reported policy that a client most needs to know of, or nil.
+func (v *verdict) tightest() *charge { return v.tightestOf("") }
+
+// tightestOf does so among the policies of one unit, or with "" of any.
+func (v *verdict) tightestOf(unit Unit) *charge {
+	var best *charge
+	for ch := range v.reported {
+		if unit != "" && ch.Unit != unit {
+			continue
+		}
+		if ch == v.refusal {
+			return ch
+		}
+		if best == nil || ch.remaining < best.remaining || ch.remaining == best.remaining && ch.resetAt > best.resetAt {
 			best = ch
 		}
 	}
