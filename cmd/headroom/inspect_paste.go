@@ -28,8 +28,10 @@ var (
 	errHeadTooLarge = errors.New("the headers, or one line before them, are longer than 1 MiB")
 
 	statusLine = regexp.MustCompile(`(?i)^(?:HTTP/\d(?:\.\d)?|:status:)\s+([1-9]\d\d)(?:\s|$)`)
-	// curl's progress meter ends with no newline, so the next line of output is joined to it.
-	progressMeter = regexp.MustCompile(`^[\d .kMGT]+(?: +(?:--:--:--|\d+:\d\d:\d\d)){3} +[\d.]+[kMGT]?`)
+	// curl's progress meter and bar end with no newline, so the next line of output is joined to
+	// them. --trace-time starts each line with a time.
+	curlNoise = regexp.MustCompile(`^(?:[\d .kMGT]+(?: +(?:--:--:--|\d+:\d\d:\d\d)){3} +[\d.]+[kMGT]?|#+ +[\d.]+%| *[#=O-]*#[=O-][#=O -]*)?` +
+		`(?:\d\d:\d\d:\d\d\.\d{6} (?:\[[\dx]+-[\dx]+\] )?)?`)
 	// With no status line, only a name like these tells headers from "curl: (7) Failed to connect".
 	headerLikeName = regexp.MustCompile(`(?i)-|^(?:ratelimit|date|server|age|etag|vary|location|connection)$`)
 )
@@ -98,8 +100,9 @@ func (p *paste) add(line string) {
 	if strings.Contains(line, "\x1b") {
 		line = ansi.Strip(line) // curl prints names in bold on a terminal.
 	}
-	if meter := progressMeter.FindString(line); meter != "" {
-		if line = line[len(meter):]; strings.TrimSpace(line) == "" {
+	line = strings.ReplaceAll(line, "\u00a0", " ") // Web pages and chats put these for spaces.
+	if noise := curlNoise.FindString(line); noise != "" {
+		if line = line[len(noise):]; strings.TrimSpace(line) == "" {
 			return
 		}
 	}
@@ -128,6 +131,8 @@ func (p *paste) addBlank() {
 	switch {
 	case !p.isResponse:
 		p.pastedBlock = pastedBlock{}
+	case p.trailing != nil:
+		p.enterBody()
 	case p.lines == 1 && p.blanks == 1:
 		p.doubleSpaced = true
 	case !p.doubleSpaced || p.blanks > 1:
@@ -140,9 +145,7 @@ func (p *paste) addText(line string) {
 	indent := strings.Index(line, text)
 	afterBlank := p.blanks > 0
 	p.blanks = 0
-	// In a body, a status line is only text, unless the body is a redirect's.
-	redirect := p.status/100 == 3 && p.status != http.StatusNotModified
-	if m := statusLine.FindStringSubmatch(text); m != nil && (p.trailing == nil || redirect || p.verbose) {
+	if m := statusLine.FindStringSubmatch(text); m != nil && (p.trailing == nil || p.mayGoOn()) {
 		p.pastedBlock = pastedBlock{isResponse: true, lines: 1}
 		p.status, _ = strconv.Atoi(m[1])
 		return
@@ -153,7 +156,7 @@ func (p *paste) addText(line string) {
 		p.trailing = withHeaderLine(p.trailing, name, value)
 		p.lines++
 	case p.ended, !isHeader && afterBlank && len(p.header) > 0 && p.isResponse:
-		p.ended, p.done = true, !redirect && !p.verbose
+		p.enterBody()
 	case isHeader:
 		p.header = withHeaderLine(p.header, name, value)
 		p.isResponse = p.isResponse || headerLikeName.MatchString(name)
@@ -167,6 +170,14 @@ func (p *paste) addText(line string) {
 		p.size += len(values[len(values)-1])
 	}
 }
+
+// mayGoOn reports whether another response may follow this one's body. Otherwise a status line in
+// the body is only text.
+func (p *paste) mayGoOn() bool {
+	return p.verbose || p.status/100 == 3 && p.status != http.StatusNotModified
+}
+
+func (p *paste) enterBody() { p.ended, p.done = true, !p.mayGoOn() }
 
 func withHeaderLine(h http.Header, name, value string) http.Header {
 	if h == nil {
