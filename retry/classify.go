@@ -34,6 +34,14 @@ const (
 	Throttled
 )
 
+// String returns the class's name in lower case.
+func (c Class) String() string {
+	if names := [...]string{"default", "answered", "permanent", "transient", "refused", "throttled"}; int(c) < len(names) {
+		return names[c]
+	}
+	return "invalid"
+}
+
 // A Classifier overrides [Classify] for the outcomes that it knows better, and returns [Default]
 // for the rest. It sees every attempt, successes too, except one that ended because the caller gave
 // up. It is called concurrently for different calls.
@@ -61,16 +69,24 @@ var rateExceeded = []string{
 // 429's body, to see whether the account's credit is gone.
 func Classify(a Attempt) Class {
 	if a.Response == nil {
-		if failure.Of(a.Err).Passing {
-			return Transient
-		}
-		return Permanent
+		return classOfError(a.Err)
 	}
 	class := classOfStatus(a.Response.StatusCode, a.Report.RetryAfter > 0)
 	if class != Answered && a.Report.Advice == parse.DoNotRetry || class == Throttled && says(a.Response, creditGone) {
 		return Permanent
 	}
 	return class
+}
+
+func classOfError(err error) Class {
+	switch {
+	case !failure.Of(err).Passing:
+		return Permanent
+	case failure.Unprocessed(err):
+		return Refused
+	default:
+		return Transient
+	}
 }
 
 func classOfStatus(status int, namesTime bool) Class {

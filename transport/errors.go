@@ -98,22 +98,26 @@ func (a *attempts) giveUp(reason hooks.Reason, resp *http.Response, err error) (
 	return nil, a.newError(failure.Of(err).Text, err)
 }
 
+// refused ends a call whose attempt a pacer would not send, and so came back with err.
+func (a *attempts) refused(refusal call.Refusal, err error) (*http.Response, error) {
+	// A refusal that something beneath has wrapped may be for another request, made after ours.
+	_, bare := err.(call.Refusal) //nolint:errorlint // Whether it is wrapped is the question.
+	a.mayHaveRun = a.mayHaveRun || !bare && !a.c.SentAt.IsZero()
+	if a.c.Attempt == 1 && !a.mayHaveRun {
+		a.c.Reason = refusal.Reason()
+		return nil, refusal
+	}
+	return a.fallBack(refusal.Reason(), strings.TrimPrefix(refusal.Error(), "headroom: "), err)
+}
+
 // fallBack ends a call whose next attempt could not be sent, with the response of the one before
 // if that was kept.
-func (a *attempts) fallBack(reason hooks.Reason, cause error) (*http.Response, error) {
+func (a *attempts) fallBack(reason hooks.Reason, text string, cause error) (*http.Response, error) {
 	a.c.Reason = reason
 	if a.kept != nil {
 		return a.kept, nil
 	}
-	refusal, refused := errors.AsType[call.Refusal](cause)
-	if !refused {
-		return nil, a.afterLast("the request body could not be reopened", cause)
-	}
-	// A refusal that came back as an attempt's error, wrapped in who knows what, is still the whole story.
-	if a.c.Attempt == 1 && !a.mayHaveRun {
-		return nil, refusal
-	}
-	return nil, a.afterLast(strings.TrimPrefix(refusal.Error(), "headroom: "), cause)
+	return nil, a.afterLast(text, cause)
 }
 
 // interrupt ends a call whose caller gave up.

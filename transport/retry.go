@@ -72,11 +72,11 @@ func (r *retrier) roundTrip(c *call.Call, req *http.Request) (*http.Response, er
 			c.Reason = hooks.Answered
 			return resp, nil
 		}
+		if refusal, ok := errors.AsType[call.Refusal](err); ok {
+			return a.refused(refusal, err)
+		}
 		a.record(resp, err)
 		if err != nil {
-			if refusal, ok := errors.AsType[call.Refusal](err); ok {
-				return a.fallBack(refusal.Reason(), refusal)
-			}
 			if cause := interrupted(req); cause != nil {
 				return nil, a.interrupt(cause)
 			}
@@ -92,7 +92,7 @@ func (r *retrier) roundTrip(c *call.Call, req *http.Request) (*http.Response, er
 			return nil, a.interrupt(cause)
 		}
 		if next, err = a.again(); err != nil {
-			return a.fallBack(hooks.NotReplayable, err)
+			return a.fallBack(hooks.NotReplayable, "the request body could not be reopened", err)
 		}
 		c.Attempt++
 		c.Outcome = call.Outcome{}

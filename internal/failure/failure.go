@@ -64,6 +64,7 @@ var phrases = []Failure{
 	{Request, "with Body length", false},
 	{Request, "request body larger than specified content length", false},
 	{Other, "malformed HTTP", false},
+	{Other, "neither a response nor an error", false},
 	{Other, "server response headers exceeded", false},
 	{Connection, "GOAWAY", true},
 	{Connection, "REFUSED_STREAM", true},
@@ -94,6 +95,7 @@ func Of(err error) Failure {
 	text := err.Error()
 	for _, f := range phrases {
 		if strings.Contains(text, f.Text) {
+			f.Text = fmt.Sprintf("the inner transport reported %q", f.Text)
 			return f
 		}
 	}
@@ -155,6 +157,14 @@ func ofNetwork(err error) (Failure, bool) {
 		return Failure{Connection, text, true}, true
 	}
 	return Failure{}, false
+}
+
+// Unprocessed reports whether err is an HTTP/2 server's word that it did not act on the request.
+// net/http resends such a request by itself, and gives this error when there is no GetBody to do it
+// with. It has no type, and no text of the server's can appear in it.
+func Unprocessed(err error) bool {
+	cause, ok := strings.CutPrefix(err.Error(), "http2: Transport: cannot retry err [")
+	return ok && (strings.Contains(cause, "graceful shutdown GOAWAY") || strings.Contains(cause, "REFUSED_STREAM"))
 }
 
 // IsTimeout reports whether err is, or wraps, a timeout.

@@ -1,0 +1,49 @@
+package reserve
+
+import (
+	"net/url"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func withdrawAll(r *Reserve, u *url.URL, now time.Time) (n int) {
+	for r.Withdraw(u, now) {
+		n++
+	}
+	return n
+}
+
+func TestRefill(t *testing.T) {
+	var r Reserve
+	u, now := &url.URL{Scheme: "https", Host: "api.test"}, time.Now()
+	assert.Equal(t, 100, withdrawAll(&r, u, now))
+	assert.Zero(t, withdrawAll(&r, &url.URL{Scheme: "https", Host: "API.test:443"}, now), "the same origin")
+	assert.Equal(t, 7, withdrawAll(&r, u, now.Add(7*time.Second)), "by time")
+
+	now = now.Add(7 * time.Second)
+	for range 50 {
+		r.Deposit(u, now)
+		r.Deposit(&url.URL{Scheme: "https", Host: "other.test"}, now)
+	}
+	assert.Equal(t, 10, withdrawAll(&r, u, now), "by its own successes")
+
+	for range 10_000 {
+		r.Deposit(u, now)
+	}
+	assert.Nil(t, r.allFull.Load(), "successes are free again")
+	assert.Equal(t, 100, withdrawAll(&r, u, now), "never past full")
+}
+
+func TestManyOriginsDoNotDisplaceAFailingOne(t *testing.T) {
+	var r Reserve
+	failing, now := &url.URL{Host: "failing.test"}, time.Now()
+	withdrawAll(&r, failing, now)
+	for i := range 5 * maxOrigins {
+		r.Withdraw(&url.URL{Host: strconv.Itoa(i)}, now)
+	}
+	assert.Len(t, r.full, maxOrigins)
+	assert.False(t, r.Withdraw(failing, now))
+}
