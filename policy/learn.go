@@ -25,7 +25,8 @@ type cycle struct {
 	opened  seconds // when the first call of this window was counted, or longAgo
 	safeEnd seconds // the end that this gives under either rounding, or longAgo
 
-	peak            float64 // the highest count of this window
+	strangers       float64 // in a log: the most of the count that is not our spending
+	peak, ours      float64 // the highest count of this window, and our spending in it
 	spent, previous float64 // lower bounds on all callers' spending in this window and the last
 }
 
@@ -34,6 +35,7 @@ func (q *quota) learn(s *sighting) {
 	var evidence doubts
 	turned := q.followReset(s, &evidence)
 	q.boundRates(s, &evidence)
+	q.judgeLog(s, &evidence)
 	if s.sent >= q.mark.heard {
 		q.measure(s, turned, &evidence)
 	} else {
@@ -41,7 +43,8 @@ func (q *quota) learn(s *sighting) {
 	}
 	c := &q.cycle
 	c.peak = max(c.peak, s.remaining+s.own*q.price.scale)
-	c.spent = max(c.spent, c.peak-s.remaining)
+	c.ours += s.own * q.price.scale
+	c.spent = max(c.spent, c.ours, c.peak-s.remaining)
 }
 
 func (q *quota) conclude(s *sighting, evidence *doubts) {
@@ -66,6 +69,9 @@ func (q *quota) possible(k kind, s *sighting) bool {
 	}
 	return s.hasReset || k <= drip
 }
+
+// plausible reports whether k fits as well as any kind.
+func (q *quota) plausible(k kind) bool { return q.doubts[k] == 0 && q.possible(k, &q.newest) }
 
 // rateAs is the refill that a bucket of kind k is sure to have.
 func (q *quota) rateAs(k kind, s *sighting) float64 {
@@ -126,7 +132,7 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 
 func (q *quota) beginWindow(s *sighting) {
 	c := &q.cycle
-	c.reset, c.opened, c.safeEnd, c.peak, c.spent = s.reset, longAgo, longAgo, 0, 0
+	c.reset, c.opened, c.safeEnd, c.peak, c.ours, c.spent = s.reset, longAgo, longAgo, 0, 0, 0
 	q.noteOpening(s)
 }
 
@@ -154,6 +160,20 @@ func (q *quota) judgeTurn(s *sighting, evidence *doubts) {
 	if s.used() < stillWeighs-1 {
 		evidence[counter] += contradiction
 	}
+}
+
+// judgeLog checks that our spending of more than a period ago has left the count.
+func (q *quota) judgeLog(s *sighting, evidence *doubts) {
+	c := &q.cycle
+	if c.period == 0 || s.sent < q.mark.heard {
+		return
+	}
+	if q.price.exceeds(s.used()-c.strangers, q.oursSince(s.sent-c.period-s.precision), s) {
+		evidence[log] += shortfall
+		c.strangers = never
+	}
+	surelyOurs := q.answered.since(s.heard-c.period+s.precision+2*q.latency.usual) - (q.settled - s.included.lo)
+	c.strangers = min(c.strangers, s.used()-max(0, surelyOurs)*q.price.scale)
 }
 
 // inferReset does for a server that names no reset what followReset does. The count's return to
@@ -254,17 +274,25 @@ func (q *quota) measure(s *sighting, turned bool, evidence *doubts) {
 	}
 	q.conclude(s, evidence)
 
-	missing := promised[q.kind]-gain.hi >= 1-tiny
-	ours := q.oursSinceMark(s)
-	enough := max(8, 3*(ours.hi-ours.lo)*q.price.scale)
+	q.reprice(s, turned, promised[q.kind]-gain.hi >= 1-tiny)
+}
+
+// reprice ends the stretch once it says something about what calls cost, or who else is spending.
+// missing reports that less came back than the best kind promised.
+func (q *quota) reprice(s *sighting, turned, missing bool) {
+	m, ours := &q.mark, q.oursSinceMark(s)
+	back := 0.0
+	if q.kind.steady() {
+		back = q.refilled(m.sent, s.sent)
+	}
 	switch {
-	case !q.kind.steady() && (turned || m.hasReset && !beforeReset && !missing):
-	case missing && q.kind == drip:
-	case missing || ours.lo*q.price.scale >= enough || q.price.guessing():
-		if back := promised[q.kind]; back < m.used() || back == 0 {
+	case !q.kind.steady() && (turned || m.hasReset && s.heard >= m.reset.lo):
+	case back > m.used() && q.kind != drip, missing && q.kind == drip:
+	case missing, q.price.guessing(), ours.lo*q.price.scale >= 8 && ours.lo >= 3*ours.width():
+		if back <= m.used() {
 			q.price.measure(ours, back+m.remaining-s.remaining, missing)
 		}
-	default:
+	case s.included.width() >= m.included.width()/2:
 		return
 	}
 	q.mark = *s
@@ -274,12 +302,8 @@ func (q *quota) measure(s *sighting, turned bool, evidence *doubts) {
 func (q *quota) promised(k kind, s *sighting) float64 {
 	m := &q.mark
 	var back float64
-	switch from, to := m.counted, s.sent; {
-	case k == window, !q.possible(k, s):
-	case k == log:
-		if period := q.period(); period > 0 && to > q.answered.next(m.sent-period)+period {
-			back = (q.answered.since(m.heard-period+s.precision+2*q.latency.usual) - q.answered.since(to-period-s.precision)) * q.price.scale
-		}
+	switch from, to := m.arrived(), s.sent; {
+	case !k.steady(), !q.possible(k, s):
 	case k == counter:
 		back = q.counterRefill(from, to)
 	default:
@@ -296,7 +320,7 @@ func (q *quota) counterRefill(from, to seconds) float64 {
 		length += q.newest.precision
 	}
 	overlap := func(start, end seconds) seconds { return max(0, min(to, end)-max(from, start)) }
-	turn := c.reset.hi + q.newest.precision*b2f(c.late)
+	turn := max(c.safeEnd, c.reset.hi+q.newest.precision*b2f(c.late))
 	return (c.previous*overlap(c.began.hi, c.reset.lo) +
 		min(c.previous, c.spent)*overlap(c.reset.lo, turn) +
 		c.spent*overlap(turn, c.reset.lo+length)) / length

@@ -82,7 +82,10 @@ func (p *price) measure(ours span, fall float64, beyondDoubt bool) {
 			fall = own
 		}
 	}
-	const fade = 0.8
+	fade := 0.8
+	if beyondDoubt && !p.crowded() {
+		fade = 0.2 // what came before the newcomer says nothing about it
+	}
 	p.ours, p.all = p.ours*fade+own, p.all*fade+max(fall, 0)
 	if p.source == estimated {
 		p.scale = max(p.all/p.ours, 1e-6)

@@ -40,7 +40,7 @@ const (
 
 func newQuota(l *ledger, from source) *quota {
 	q := &quota{ledger: l, price: price{source: from, scale: 1, most: never}}
-	q.cycle = cycle{reset: span{longAgo, longAgo}, began: span{longAgo, longAgo}, opened: longAgo, safeEnd: longAgo}
+	q.cycle = cycle{reset: span{longAgo, longAgo}, began: span{longAgo, longAgo}, opened: longAgo, safeEnd: longAgo, strangers: never}
 	q.newest.sent, q.mark.heard = longAgo, never
 	return q
 }
@@ -78,6 +78,7 @@ func (q *quota) settle(now seconds, expected, charged float64) {
 		q.answered.add(now, charged, q.horizon())
 		q.recent.deduct(charged * q.price.scale)
 	}
+	q.sent.add(now, charged-expected, sentHorizon)
 	q.level += (expected - charged) * q.price.scale
 	q.hope += (expected - charged) * q.price.scale
 }
@@ -88,6 +89,7 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 		s.size = q.size()
 	}
 	s.size = max(s.size, s.remaining+s.own)
+	q.discountService(s)
 	newest := s.sent >= q.newest.sent
 	if s.own > 0 {
 		q.answered.add(s.counted, s.own, max(q.horizon(), s.told, s.window))
@@ -118,6 +120,23 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 	q.rebase(s.heard)
 }
 
+// discountService takes a slow answer to have been counted when its call arrived, as limiters do.
+// That is assumed only where the safe bounds are too wide to be of use: in a bucket, or when the
+// answer took a good part of the period.
+func (q *quota) discountService(s *sighting) {
+	took := s.heard - s.sent
+	short := 5*took > max(q.period(), s.window, s.told) && s.hasReset && !q.cycle.late
+	if took <= transit || !short && !q.kind.steady() && q.price.source != estimated {
+		return
+	}
+	if short && !s.absolute {
+		s.counted = s.arrived()
+		s.reset.hi = s.counted + s.told
+	}
+	lo := min(s.included.hi, max(s.included.lo, q.spent()-q.sent.since(s.sent-transit)+s.own))
+	s.included = span{lo, max(lo, min(s.included.hi, q.spent()-q.sent.since(s.sent+transit)))}
+}
+
 // rebase works the credit out afresh from the counts in hand.
 func (q *quota) rebase(now seconds) {
 	q.level, q.levelAt = q.recent.lowest()-q.inFlight*q.price.perUnit(), now
@@ -131,9 +150,7 @@ func (q *quota) rebase(now seconds) {
 // are slow, most calls in flight were counted long ago and their cost has already dripped back.
 func (q *quota) replay(now seconds) float64 {
 	s, perUnit := &q.newest, q.price.perUnit()
-	from := min(s.counted, s.sent+transit)
-	overtaken := min(transit, 2*q.latency.usual)
-	uncounted := min(q.spent()-s.included.lo, q.sent.since(s.sent-overtaken)-s.own)
+	from, uncounted := s.arrived(), q.spent()-s.included.lo
 	if all := s.remaining + q.refilled(from, now); all <= s.size {
 		return all - uncounted*perUnit
 	}
@@ -190,7 +207,8 @@ func (q *quota) readyAt(now seconds, d demand) (seconds, hooks.WaitReason) {
 	at := q.creditAt(now, want)
 	if at <= now {
 		// Others may have spent it since: one call finds out before the rest follow.
-		stale := q.price.crowded() && q.tookAt > q.newest.heard+q.latency.patience()
+		stale := q.price.crowded() && q.tookAt > q.newest.heard+q.latency.patience() ||
+			q.newest.rejected && q.tookAt > q.newest.heard
 		if !stale || q.calls == 0 {
 			return now, ""
 		}
@@ -239,8 +257,9 @@ func bisect(from, to seconds, reached func(seconds) bool) seconds {
 // and it is safe for a window too, where it saves waiting for a probe that takes long to answer.
 func (q *quota) expiryAt(want float64) seconds {
 	c, s := &q.cycle, &q.newest
-	slow := q.latency.usual > c.period/20 && c.turns > 0 && q.doubts[window] == 0 && q.doubts[drip] > 0
-	if c.period == 0 || q.price.crowded() || q.price.source == estimated || (q.kind != log && !slow) {
+	worthwhile := q.kind == log || q.latency.usual > c.period/20
+	proved := c.turns > 0 && q.doubts[drip] > 0 && !q.plausible(counter)
+	if !worthwhile || !proved || c.period == 0 || q.price.crowded() || q.price.source == estimated {
 		return never
 	}
 	period := c.period + s.precision*b2f(c.late && s.window == 0)
@@ -255,17 +274,17 @@ func (q *quota) expiryAt(want float64) seconds {
 // dueAt is when the reset has passed for certain.
 func (q *quota) dueAt() seconds {
 	c, s := &q.cycle, &q.newest
-	if s.hasReset {
-		at := max(c.reset.hi, c.safeEnd)
-		if c.late || q.kind.steady() {
-			at = max(at, c.reset.hi+s.precision+q.latency.fixed())
-		}
-		return at + 0.001
-	}
-	if c.period == 0 || c.opened == longAgo || q.kind.steady() {
+	switch {
+	case s.hasReset && q.kind.steady() && q.kind != counter:
+		// This reset moves with every call, so only the newest reading says anything.
+		return s.reset.hi + s.precision + q.latency.fixed()
+	case s.hasReset && c.late:
+		return max(c.safeEnd, c.reset.hi+s.precision+q.latency.fixed())
+	case s.hasReset:
+		return max(c.safeEnd, c.reset.hi) + 0.001
+	case c.period == 0 || c.opened == longAgo || q.kind.steady():
 		return longAgo
-	}
-	if c.period-c.shorter > max(1, c.period/30) {
+	case c.period-c.shorter > max(1, c.period/30):
 		return c.opened + (c.period+c.shorter)/2
 	}
 	return c.opened + c.period + 0.001
@@ -278,14 +297,24 @@ func (q *quota) probeAt(need float64) seconds {
 	if q.retryAt > 0 {
 		return q.retryAt
 	}
-	refills := q.kind.steady() && q.refilled(s.heard, s.heard+q.horizon()) > 0
-	if refills && (q.kind == counter || !s.hasReset || need > 1 && s.remaining > 0) {
-		return s.heard + max(q.horizon(), need/q.rate)
+	refills := q.kind.steady() && q.refilled(s.heard, s.heard+2*q.horizon()) > 0
+	// A drip's rate is only a lower bound, and a call at its reset is sure to find a unit.
+	sureOfOne := q.kind == drip && s.hasReset && need <= s.remaining+1 && q.tookAt <= s.sent
+	if refills && !sureOfOne {
+		return max(s.heard, q.tookAt) + max(2*q.horizon(), need/q.rate)
 	}
 	at := q.dueAt()
-	if s.hasReset && q.kind == drip && q.doubts[counter] == 0 && q.possible(counter, s) {
-		// Only a call tells a counter, which is refilling now, from a drip, which waits for the reset.
-		at = min(at, bisect(s.heard, at, func(t seconds) bool { return q.counterRefill(s.heard, t) >= 2*need }))
+	if q.plausible(counter) {
+		freed := func(units float64, by seconds) seconds {
+			return bisect(s.heard, by, func(t seconds) bool { return q.counterRefill(s.heard, t) >= units })
+		}
+		if soon := freed(1.5*need, at); soon < never && q.kind != window {
+			// Only a call tells a counter, which is refilling now, from kinds that wait for the reset.
+			at = soon
+		} else if first := freed(need, at+s.precision+q.period()/19); first < never {
+			// A counter has nothing at the reset itself. Waiting for its first unit is cheap.
+			at = max(at, first)
+		}
 	}
 	if at <= s.sent || !s.hasReset && at <= s.heard {
 		return s.heard + backoff(q.rejections)

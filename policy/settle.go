@@ -254,6 +254,7 @@ func (p *Pacer) count(t *Ticket, b *budget, q *quota, s *sighting, pauseEnd seco
 	t.include(s, b)
 	if d := t.drawOn(b); d != nil {
 		b.close(d.cost, s.own)
+		q.sent.add(s.heard, s.own-d.cost, sentHorizon)
 		d.budget = nil
 	} else {
 		b.settled += s.own

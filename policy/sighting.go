@@ -32,6 +32,9 @@ type sighting struct {
 
 func (s *sighting) used() float64 { return s.size - s.remaining }
 
+// arrived is the latest that the call is taken to have reached the limiter.
+func (s *sighting) arrived() seconds { return min(s.counted, s.sent+transit) }
+
 // jitter is how far a server's own arithmetic may move a reset that stands still.
 const jitter = 0.02
 

@@ -23,6 +23,9 @@ const trailGrid = 512
 
 // add records growth, remembering at least the last two horizons.
 func (t *trail) add(at seconds, amount float64, horizon seconds) {
+	if amount == 0 {
+		return
+	}
 	t.total += amount
 	if n := len(t.steps); n > 0 && at <= t.steps[n-1].at {
 		t.steps[n-1].total = t.total
