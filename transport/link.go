@@ -98,27 +98,33 @@ func (k *link) release(c *call.Call, resp *http.Response, err error) {
 	k.state, k.result, k.busy = c.State, result, false
 }
 
-// collect copies into c what a pacer made of the attempt. It reports whether that describes the
-// given result, which the middleware in between may have replaced or made up.
-func (k *link) collect(c *call.Call, resp *http.Response, err error) bool {
+// close ends the link, and copies into c what a pacer made of the attempt. It returns the pacer's
+// result, or nil if there is none or the link was closed already.
+func (k *link) close(c *call.Call) *linkResult {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.closed = true
-	if k.result == nil || k.busy {
-		c.Paced = k.busy
-		return false
+	if k.closed {
+		return nil
+	}
+	result := k.result
+	k.closed, k.result = true, nil
+	if c.Paced = k.busy; result == nil || k.busy {
+		return nil
 	}
 	now, wantProof := c.Now, c.WantProof
-	c.State, c.Outcome, c.Report = k.state, k.result.outcome, k.result.report
+	c.State, c.Outcome, c.Report = k.state, result.outcome, result.report
 	c.Now, c.WantProof, c.Paced = now, wantProof, true
-	if err != nil {
-		return k.result.err != nil && errors.Is(err, k.result.err)
-	}
-	return resp == k.result.resp && resp.StatusCode == c.Status
+	return result
 }
 
-func (k *link) close() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.closed, k.result = true, nil
+// is reports whether r is what came back, which the middleware in between may have replaced.
+func (r *linkResult) is(resp *http.Response, err error) bool {
+	switch {
+	case r == nil:
+		return false
+	case err != nil:
+		return r.err != nil && errors.Is(err, r.err)
+	default:
+		return resp == r.resp && resp.StatusCode == r.outcome.Status
+	}
 }

@@ -61,9 +61,11 @@ func (r *retrier) roundTrip(c *call.Call, req *http.Request) (*http.Response, er
 		defer a.replay.Finish()
 	}
 	a.idempotent = a.idempotent || c.Overrides.Idempotent
-	c.WantProof = !a.idempotent
+	c.WantProof, c.Unsent = !a.idempotent, next.Body
+	if cause := req.Context().Err(); cause != nil {
+		return nil, a.interrupt(cause)
+	}
 	for {
-		c.Unsent = next.Body
 		resp, err := r.send(c, next)
 		c.CloseUnsent()
 		c.Announce(resp)
@@ -95,7 +97,7 @@ func (r *retrier) roundTrip(c *call.Call, req *http.Request) (*http.Response, er
 			return a.fallBack(hooks.NotReplayable, "the request body could not be reopened", err)
 		}
 		c.Attempt++
-		c.Outcome = call.Outcome{}
+		c.Outcome, c.Unsent = call.Outcome{}, next.Body
 	}
 }
 

@@ -61,7 +61,7 @@ func (l *layer) sendWatched(c *call.Call, req *http.Request) (*http.Response, er
 	if l.links {
 		link = newLink(ctx, c, req, timer)
 		ctx = link
-		defer link.close()
+		defer link.close(c)
 	}
 	c.SentAt = c.Now
 	c.Sent++
@@ -74,8 +74,8 @@ func (l *layer) sendWatched(c *call.Call, req *http.Request) (*http.Response, er
 		resp, err = timer.settle(resp, err)
 		c.Held = resp
 	}
-	if link == nil || !link.collect(c, resp, err) {
-		c.Unannounced = !c.Paced
+	if link == nil || !link.close(c).is(resp, err) {
+		c.Unannounced, c.NeverSent = !c.Paced, false
 		read(c, req, resp, err)
 	}
 	c.NeverSent = c.NeverSent || err != nil && proof != nil && proof.neverSent()
