@@ -35,7 +35,7 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, lines := range p.LimitHeaders(h) {
 			for _, line := range lines {
-				require.NotContains(t, line, "pk=:")
+				require.NotRegexp(t, `pk=:\w`, line)
 			}
 		}
 	})

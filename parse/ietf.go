@@ -65,34 +65,63 @@ func isDraft07(line string) bool {
 
 // readStates reads a line of drafts 8 to 12, and returns the policies that it did not take.
 func (rd *reading) readStates(f *field, line string, policies []*policy) []*policy {
+	// Most lines hold one item, which httpsfv parses with fewer allocations than a list of one.
+	if strings.IndexByte(line, ',') < 0 {
+		if item, err := httpsfv.UnmarshalItem([]string{line}); err == nil {
+			return rd.readState(f, item, policies)
+		}
+	}
 	list, ok := readList(line)
 	if !ok {
 		rd.ignore(f, notStructured)
 	}
 	for _, member := range list {
-		item, name, ok := itemName(member)
-		if !ok {
-			rd.ignore(f, "an item names no policy")
-			continue
+		item, _ := member.(httpsfv.Item)
+		policies = rd.readState(f, item, policies)
+	}
+	return policies
+}
+
+func (rd *reading) readState(f *field, item httpsfv.Item, policies []*policy) []*policy {
+	name, ok := itemName(item)
+	if !ok {
+		rd.ignore(f, "an item names no policy")
+		return policies
+	}
+	var (
+		l     Limit
+		reset any
+	)
+	l.begin(ietfDialect, name, Requests)
+	for _, key := range item.Params.Names() {
+		switch value, _ := item.Params.Get(key); key {
+		case "r", "a":
+			if l.Remaining < 0 {
+				l.Remaining = bareCount(value)
+			}
+		case "t":
+			reset = value
+		case "w": // Beside t, it can only be the policy's window.
+			if reset == nil {
+				reset = value
+			}
+		case "c":
+			l.Cost = bareCount(value)
+		case "pk":
+			l.Key, _ = bareText(value)
 		}
-		var l Limit
-		l.begin(ietfDialect, name, Requests)
-		if l.Remaining = bareCount(param(item, "r", "a")); l.Remaining < 0 {
-			rd.ignore(f, "an item has no valid count left (r, or a in draft 12)")
-			continue
-		}
-		rd.readBareReset(f, &l, param(item, "t", "w"))
-		if len(item.Params.Names()) > 2 || l.Reset < 0 {
-			l.Cost = bareCount(param(item, "c"))
-			l.Key, _ = bareText(param(item, "pk"))
-		}
-		policies = rd.joinPolicy(&l, policies)
-		if slices.Contains(rd.Limits, l) {
-			continue
-		}
-		if reason := rd.addApart(&l); reason != "" {
-			rd.ignore(f, reason)
-		}
+	}
+	if l.Remaining < 0 {
+		rd.ignore(f, "an item has no valid count left (r, or a in draft 12)")
+		return policies
+	}
+	rd.readBareReset(f, &l, reset)
+	policies = rd.joinPolicy(&l, policies)
+	if len(rd.Limits) > 0 && slices.Contains(rd.Limits, l) {
+		return policies
+	}
+	if reason := rd.addApart(&l); reason != "" {
+		rd.ignore(f, reason)
 	}
 	return policies
 }

@@ -91,7 +91,7 @@ func isPlainValue(s string) bool {
 
 // maskList masks every parameter but those that describe the quota.
 func maskList(role Role, list httpsfv.List, line string) string {
-	harmless := []string{"r", "a", "t", "w", "c", "q", "qu", "window", "burst"}
+	harmless := []string{"r", "a", "t", "w", "c", "q", "l", "qu", "window", "burst"}
 	if role == rolePartition {
 		harmless = []string{"method"}
 	}

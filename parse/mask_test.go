@@ -41,9 +41,9 @@ func TestLimitHeadersCopiesNothingElse(t *testing.T) {
 	assert.Nil(t, p.LimitHeaders(nil))
 	assert.Nil(t, p.LimitHeaders(amongUsual(header("Set-Cookie: id=1 | X-GitHub-Request-Id: 1 | Age: 1"))))
 
-	h := http.Header{"retry-after": {"3"}}
-	copied := p.LimitHeaders(h)
-	h["retry-after"][0] = "4"
+	lines := []string{"3"}
+	copied := p.LimitHeaders(http.Header{"retry-after": lines})
+	lines[0] = "4"
 	assert.Equal(t, "3", copied.Get("Retry-After"))
 }
 

@@ -39,13 +39,22 @@ func (rd *reading) sameQuota(a, b *Limit) bool {
 		!agree(a.Window, b.Window) || !rd.resetsAgree(a, b) {
 		return false
 	}
+	if a.Key != b.Key && a.Key != "" && b.Key != "" {
+		return false
+	}
 	sameSize, sameCount := a.Quota >= 0 && b.Quota >= 0, a.Remaining >= 0 && b.Remaining >= 0
 	if a.Name == "" || b.Name == "" || a.Name == b.Name {
 		return sameSize || sameCount
 	}
 	// A dialect that gives two names means two quotas, however alike they look.
-	return a.Dialect != b.Dialect && sameSize && (sameCount || a.Window > 0 && b.Window > 0 || a.Remaining < 0 && a.Dialect == ietfDialect)
+	if a.Dialect == b.Dialect || !sameSize {
+		return false
+	}
+	return sameCount || a.Window > 0 && b.Window > 0 || a.isBarePolicy()
 }
+
+// isBarePolicy reports an item of RateLimit-Policy that no count has been joined to.
+func (l *Limit) isBarePolicy() bool { return l.Remaining < 0 && l.Dialect == ietfDialect }
 
 func (rd *reading) resetsAgree(a, b *Limit) bool {
 	if a.Reset < 0 || b.Reset < 0 {
@@ -69,8 +78,8 @@ func fitsBetter(window, other, reset time.Duration) bool {
 
 // absorb fills the gaps in l from another description of the same quota.
 func (l *Limit) absorb(other *Limit) {
-	if l.Remaining < 0 && other.Remaining >= 0 && l.Dialect == ietfDialect {
-		l.Dialect = other.Dialect // l was only a policy.
+	if l.isBarePolicy() && other.Remaining >= 0 {
+		l.Dialect = other.Dialect
 	}
 	l.Name, l.Key = cmp.Or(l.Name, other.Name), cmp.Or(l.Key, other.Key)
 	l.Quota, l.Remaining, l.Cost = max(l.Quota, other.Quota), max(l.Remaining, other.Remaining), max(l.Cost, other.Cost)

@@ -81,6 +81,9 @@ func TestLimits(t *testing.T) {
 		{"one policy over two partitions", "RateLimit: a;r=1;pk=:YQ==:, a;r=2;pk=:Yg==: | RateLimit-Policy: a;q=5;w=1", []string{
 			"ietf[a] 1 of 5 requests, reset ?, window 1", "ietf[a] 2 of 5 requests, reset ?, window 1",
 		}},
+		{"parameters of other drafts", `RateLimit: a;w=60;r=4;a="x";t=9 | RateLimit-Policy: a;l=5;w=60;qu="request"`, []string{
+			"ietf[a] 4 of 5 requests, reset 9, window 60",
+		}},
 		{"a quoted comma", `RateLimit: "a, b=c";r=4`, []string{"ietf[a, b=c] 4 of ? requests, reset ?, window ?"}},
 		{"a bad reset is dropped alone", "RateLimit: a;r=4;t=-1, b;r=5;t=999999999999999", []string{
 			"ietf[a] 4 of ? requests, reset ?, window ?", "ietf[b] 5 of ? requests, reset ?, window ?",

@@ -48,14 +48,15 @@ func readPolicies(text string) policyList {
 }
 
 func readPolicy(member httpsfv.Member) (policy, bool) {
-	item, name, named := itemName(member)
-	if item.Params == nil {
+	item, ok := member.(httpsfv.Item)
+	if !ok {
 		return policy{}, false
 	}
+	name, named := itemName(item)
 	p := policy{named: named}
 	p.begin(ietfDialect, name, Requests)
 	if p.Quota = bareCount(item.Value); named {
-		p.Quota = bareCount(param(item, "q"))
+		p.Quota = bareCount(param(item, "q", "l")) // A revision between drafts 7 and 8 wrote l.
 	}
 	if w := param(item, "w", "window"); w != nil {
 		if p.Window = period(bareCount(w)); p.Window < 0 {
@@ -69,7 +70,7 @@ func readPolicy(member httpsfv.Member) (policy, bool) {
 			return p, false
 		case "bytes": // as draft 8 wrote it
 			p.Unit = ContentBytes
-		case "request": // as the drafts' registry of units writes it
+		case "request":
 			p.Unit = Requests
 		default:
 		}
@@ -142,7 +143,8 @@ func readPartitions(text string) partitionList {
 	}
 	var pl partitionList
 	for _, member := range list {
-		item, name, ok := itemName(member)
+		item, _ := member.(httpsfv.Item)
+		name, ok := itemName(item)
 		if !ok {
 			pl.problem = "an item names no policy"
 			continue

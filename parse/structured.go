@@ -81,12 +81,11 @@ func param(item httpsfv.Item, keys ...string) any {
 	return nil
 }
 
-// itemName returns the name of a member of a List, in lower case since names match in any case.
-func itemName(member httpsfv.Member) (httpsfv.Item, string, bool) {
-	item, _ := member.(httpsfv.Item)
+// itemName returns the policy that an item names, in lower case since names match in any case.
+func itemName(item httpsfv.Item) (string, bool) {
 	if _, binary := item.Value.([]byte); binary {
-		return item, "", false
+		return "", false
 	}
 	name, ok := bareText(item.Value)
-	return item, strings.ToLower(name), ok
+	return strings.ToLower(name), ok
 }
