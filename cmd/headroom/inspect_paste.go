@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	maxPasteBytes = 16 << 20
+	maxPasteBytes = 4 << 20
 	maxHeadBytes  = 1 << 20
 	// maxTrailingLines bounds the search for headers that a stray blank line has cut off.
 	maxTrailingLines = 200
