@@ -98,6 +98,17 @@ func WithStartJitter(d time.Duration) Option {
 	}
 }
 
+// WithStore shares budgets and pauses with every process that uses the same store, such as
+// redisstore.New(rdb). A store that is slow or down never fails a call, nor holds one for more than
+// 100 ms: the transport then paces alone, on its last share. Construction may take as long, to
+// learn of the pauses in force. The caller closes the store.
+func WithStore(store policy.Store) Option {
+	return func(c *config.Config) {
+		config.Require(store != nil, "WithStore", "the store is nil")
+		c.Policy.Store = store
+	}
+}
+
 // WithObserveOnly makes the pacer delay and refuse nothing. OnWait still reports, as Observed, each
 // call that it would have held. Retries go on as before: WithMaxAttempts(1) turns them off.
 func WithObserveOnly() Option {

@@ -90,6 +90,7 @@ const (
 	WaitConcurrency WaitReason = "concurrency" // every slot is taken
 	WaitLearning    WaitReason = "learning"    // the first answer, or a probe's, is still to come
 	WaitDeclared    WaitReason = "declared"    // a limit that the user declared is spent
+	WaitStore       WaitReason = "store"       // the fleet's store has still to answer
 	WaitStart       WaitReason = "start"       // the jittered start has not come yet
 )
 

@@ -20,6 +20,9 @@ type budget struct {
 	pausedUntil seconds
 	heardAt     seconds // of the last rejection or count; never for the user's own limits
 
+	share     *share  // nil unless a fleet spends it together
+	announced seconds // the end of the last pause that the fleet knows of
+
 	label
 	reported *reported // nil unless a server reports it
 }
@@ -45,6 +48,11 @@ const probeEvery = 3600
 
 func (b *budget) readyAt(now seconds, d demand) (seconds, hooks.WaitReason) {
 	at, why := b.meter.readyAt(now, d)
+	return b.pausing(now, at, why)
+}
+
+// pausing adds the server's pause to the meter's word.
+func (b *budget) pausing(now, at seconds, why hooks.WaitReason) (seconds, hooks.WaitReason) {
 	if b.pausedUntil > now && (b.pausedUntil >= at || at == never) {
 		at, why = b.pausedUntil, hooks.WaitPaused
 	}
@@ -71,6 +79,9 @@ func (b *budget) forecast(now seconds, d demand, ahead int) seconds {
 func (b *budget) take(now seconds, cost float64) {
 	b.meter.take(now, cost)
 	b.open(now, cost)
+	if b.share != nil {
+		b.share.spend(cost)
+	}
 }
 
 // pause holds every caller. The word of a call sent during a pause replaces that pause.

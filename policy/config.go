@@ -27,6 +27,8 @@ type Config struct {
 	StartJitter time.Duration
 	// ObserveOnly lets every call go at once, while still reporting what would have held it.
 	ObserveOnly bool
+	// Store shares budgets and pauses with other processes. Nil means none.
+	Store Store
 	// Model returns the model that a request names, for APIs that keep a quota for each. It is
 	// called outside locks, and only for those APIs. Nil means that no request names one.
 	Model func(*http.Request) string

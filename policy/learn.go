@@ -233,7 +233,7 @@ func (q *quota) boundRates(s *sighting, evidence *doubts) {
 // gain bounds what came back since the mark, net of what others spent.
 func (q *quota) gain(s *sighting) span {
 	rise, ours := s.remaining-q.mark.remaining, q.oursSinceMark(s)
-	if q.price.source == declared || q.price.source == estimated {
+	if !q.price.certain() {
 		rounding := q.price.rounding(s) - 1
 		return span{rise - rounding, rise + rounding + 2*ours.hi*q.price.scale}
 	}

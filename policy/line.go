@@ -71,7 +71,7 @@ func (p *Pacer) obstacle(t *Ticket, now seconds) (worst obstacle) {
 		if d.free {
 			continue
 		}
-		at, why := d.budget.readyAt(now, d.demand)
+		at, why := p.readyAt(d, now)
 		if at <= now {
 			if lanes := d.budget.lanes; len(lanes) == 0 || !lanes[0].waiters[0].before(t) {
 				continue
@@ -83,6 +83,18 @@ func (p *Pacer) obstacle(t *Ticket, now seconds) (worst obstacle) {
 		}
 	}
 	return worst
+}
+
+func (p *Pacer) readyAt(d *draw, now seconds) (seconds, hooks.WaitReason) {
+	b := d.budget
+	if p.fleet != nil {
+		if p.fleet.obey(b, now); b.share != nil && b.pausedUntil <= now {
+			if at, why, decided := p.shareReadyAt(b.share, now, d.demand); decided {
+				return b.pausing(now, at, why)
+			}
+		}
+	}
+	return b.readyAt(now, d.demand)
 }
 
 // rank puts a wait for an answer below any wait for a time, which says more about the outlook.
@@ -139,6 +151,9 @@ func (p *Pacer) unpark(r *route) {
 
 // stir marks a line to be moved before the lock is released.
 func (p *Pacer) stir(b *budget) {
+	if b.share != nil {
+		p.fleet.schedule(b.share)
+	}
 	if !b.stirred && (len(b.lanes) > 0 || b.timer != nil) {
 		b.stirred = true
 		p.stirred = append(p.stirred, b)
@@ -153,7 +168,20 @@ func (p *Pacer) unlock(now seconds) {
 		p.setTimer(b, now, p.move(b, now))
 		b.stirred = false
 	}
+	f := p.fleet
+	if f == nil {
+		p.mu.Unlock()
+		return
+	}
+	for _, s := range f.due {
+		p.tend(s, now)
+	}
+	errands := f.errand
+	f.due, f.errand = f.due[:0], nil
 	p.mu.Unlock()
+	for _, run := range errands {
+		run()
+	}
 }
 
 // move lets calls go until b holds one, and returns when to look again.
@@ -271,11 +299,18 @@ func (p *Pacer) setTimer(b *budget, now, at seconds) {
 	case b.timer != nil:
 		b.timer.Reset(duration(at - now + tiny))
 	default:
-		b.timer = time.AfterFunc(duration(at-now+tiny), func() {
-			now := p.lock(time.Now())
+		b.timer = p.after(now, at, func() {
 			b.timerAt = longAgo
 			p.stir(b)
-			p.unlock(now)
 		})
 	}
+}
+
+// after runs f at a moment, with the lock held.
+func (p *Pacer) after(now, at seconds, f func()) *time.Timer {
+	return time.AfterFunc(duration(at-now+tiny), func() {
+		now := p.lock(time.Now())
+		defer p.unlock(now)
+		f()
+	})
 }

@@ -140,7 +140,7 @@ func (p *Pacer) newBudget(t *Ticket, l *parse.Limit, id reported) *budget {
 		alike = slices.Delete(alike, 0, 1)
 	}
 	p.budgets[id.key] = append(alike, b)
-	return b
+	return p.shareOut(b)
 }
 
 func (p *Pacer) link(t *Ticket, b *budget, l *parse.Limit, now seconds) *link {

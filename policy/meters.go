@@ -33,6 +33,7 @@ type slots struct {
 	*ledger
 	total   float64
 	others  float64 // taken by other callers, at the last count
+	parts   float64 // how many members split it while their store is away, or zero
 	latency latency
 }
 
@@ -43,7 +44,7 @@ func (s *slots) settle(seconds, float64, float64) {}
 
 // open is never less than one, since only a call can show that others have finished.
 func (s *slots) open(d demand) float64 {
-	return max(1, s.total-s.others-math.Floor(d.reserve*s.total))
+	return max(1, (s.total-s.others-math.Floor(d.reserve*s.total))/max(s.parts, 1))
 }
 
 func (s *slots) readyAt(now seconds, d demand) (seconds, hooks.WaitReason) {
@@ -71,6 +72,7 @@ func (s *slots) observe(c *sighting, sizeStated bool) {
 type tokenBucket struct {
 	rate, burst float64
 	whole       float64 // the most that one call may cost
+	parts       float64 // how many members split it while their store is away
 	level       float64
 	levelAt     seconds
 	leftFull    seconds // when a call last drew on the full bucket, until it is answered; else never
@@ -79,13 +81,15 @@ type tokenBucket struct {
 func (b *tokenBucket) describe() string { return "declared" }
 func (b *tokenBucket) size() float64    { return b.whole }
 
+func (b *tokenBucket) depth() float64 { return max(b.burst/b.parts, min(b.burst, 1)) }
+
 func (b *tokenBucket) credit(now seconds) float64 {
-	return min(b.burst, b.level+(now-b.levelAt)*b.rate)
+	return min(b.depth(), b.level+(now-b.levelAt)*b.rate/b.parts)
 }
 
 // need lets a call that costs more than the burst go from a full bucket, into debt.
 func (b *tokenBucket) need(d demand) float64 {
-	return min(d.cost+math.Floor(d.reserve*b.burst), b.burst)
+	return min(d.cost+math.Floor(d.reserve*b.depth()), b.depth())
 }
 
 func (b *tokenBucket) readyAt(now seconds, d demand) (seconds, hooks.WaitReason) {
@@ -94,7 +98,7 @@ func (b *tokenBucket) readyAt(now seconds, d demand) (seconds, hooks.WaitReason)
 
 func (b *tokenBucket) forecast(now seconds, d demand, ahead int) seconds {
 	if short := b.need(d) + float64(ahead)*d.cost - b.credit(now); short > tiny {
-		return now + short/b.rate
+		return now + short*b.parts/b.rate
 	}
 	return now
 }
@@ -120,13 +124,11 @@ func (b *tokenBucket) settle(now seconds, _, _ float64) {
 // for their answers, but not for long.
 type scout struct {
 	*ledger
+	most  int
 	since seconds // when the calls now in flight began to leave
 }
 
-const (
-	scouts    = 4
-	scoutTime = 1
-)
+const scoutTime = 1
 
 func (s *scout) describe() string                              { return "unknown" }
 func (s *scout) size() float64                                 { return 0 }
@@ -134,7 +136,7 @@ func (s *scout) settle(seconds, float64, float64)              {}
 func (s *scout) forecast(now seconds, _ demand, _ int) seconds { return now }
 
 func (s *scout) readyAt(now seconds, _ demand) (seconds, hooks.WaitReason) {
-	if s.calls < scouts {
+	if s.calls < s.most {
 		return now, ""
 	}
 	return s.since + scoutTime, hooks.WaitLearning

@@ -25,6 +25,7 @@ type Pacer struct {
 	epoch  time.Time // of the first call, which may be on another clock than New's
 	latest seconds
 	table
+	fleet   *fleet  // nil without a store
 	start   *budget // until the jittered start has passed
 	places  uint64
 	stirred []*budget
@@ -38,6 +39,10 @@ func New(cfg Config) *Pacer {
 	p.routes, p.accounts, p.budgets = map[uint64]*route{}, map[uint64]*account{}, map[uint64][]*budget{}
 	if cfg.StartJitter > 0 {
 		p.start = new(budget).init(&delay{length: rand.N(cfg.StartJitter).Seconds(), until: never}, label{digest: digestOf("start")})
+	}
+	if cfg.Store != nil && !cfg.ObserveOnly {
+		p.fleet = &fleet{store: cfg.Store, pauses: map[digest]seconds{}}
+		cfg.Store.Watch(p.heardPause)
 	}
 	return p
 }
@@ -250,6 +255,10 @@ func (p *Pacer) admit(t *Ticket, now seconds) {
 		d := &t.draws[i]
 		d.before = d.budget.settled
 		d.budget.take(now, d.cost)
+		if s := d.budget.share; s != nil {
+			d.others, d.epoch = s.others, s.epoch
+			p.fleet.schedule(s)
+		}
 	}
 	if p.start != nil && !p.cfg.ObserveOnly || p.start != nil && now > p.cfg.StartJitter.Seconds()+1 {
 		p.start = nil

@@ -68,6 +68,9 @@ func gcd(a, b float64) float64 {
 	return a
 }
 
+// certain reports that the ledger is in step with the server's count, call for call.
+func (p *price) certain() bool { return p.source == counted || p.source == exact }
+
 // guessing reports that calls may cost more than scale says.
 func (p *price) guessing() bool { return p.ours == 0 && p.most > p.scale && p.most < never }
 
@@ -112,7 +115,7 @@ func (p *price) perUnit() float64 {
 
 // rounding is how far a count may be from the truth. Token counts come rounded to thousands.
 func (p *price) rounding(s *sighting) float64 {
-	if p.source == declared || p.source == estimated {
+	if !p.certain() {
 		return 1 + min(1000, s.size/20)
 	}
 	return 1
@@ -120,7 +123,7 @@ func (p *price) rounding(s *sighting) float64 {
 
 // exceeds reports whether used is surely more than our own spending explains.
 func (p *price) exceeds(used, ours float64, s *sighting) bool {
-	if p.source == declared || p.source == estimated {
+	if !p.certain() {
 		ours *= 2
 	}
 	return used >= ours*p.scale+p.rounding(s)-tiny

@@ -24,6 +24,9 @@ type quota struct {
 	answered trail // our spending, by when it was counted at the latest
 	sent     trail // and by when it was sent
 
+	secondHand bool    // the ledger is a fleet's, and the counts are its members' notes
+	supply     float64 // see resupply
+
 	rejections int     // in a row
 	retryAt    seconds // when the server said to come back, or zero
 }
@@ -56,7 +59,7 @@ func (q *quota) oversized(d demand) bool { return q.seen() && q.cost(d) > max(q.
 
 // lacks reports whether a count is too low to have paid for a call.
 func (q *quota) lacks(cost float64, s *sighting) bool {
-	if q.price.source == estimated || q.price.source == declared {
+	if !q.price.certain() {
 		return s.remaining < 2*cost*q.price.scale+q.price.rounding(s)
 	}
 	return s.remaining < max(cost*q.price.scale, min(cost, 1))
@@ -91,7 +94,7 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 	s.size = max(s.size, s.remaining+s.own)
 	q.discountService(s)
 	newest := s.sent >= q.newest.sent
-	if s.own > 0 {
+	if s.own > 0 && !q.secondHand {
 		q.answered.add(s.counted, s.own, max(q.horizon(), s.told, s.window))
 	}
 	if !newest && s.hasReset && !q.kind.steady() && s.reset.hi < q.cycle.reset.lo-jitter && s.sent < q.cycle.began.hi {
@@ -126,7 +129,7 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 func (q *quota) discountService(s *sighting) {
 	took := s.heard - s.sent
 	short := 5*took > max(q.period(), s.window, s.told) && s.hasReset && !q.cycle.late
-	if took <= transit || !short && !q.kind.steady() && q.price.source != estimated {
+	if took <= transit || q.secondHand || !short && !q.kind.steady() && q.price.source != estimated {
 		return
 	}
 	if short && !s.absolute {
@@ -140,6 +143,9 @@ func (q *quota) discountService(s *sighting) {
 // rebase works the credit out afresh from the counts in hand.
 func (q *quota) rebase(now seconds) {
 	q.level, q.levelAt = q.recent.lowest()-q.inFlight*q.price.perUnit(), now
+	if q.secondHand {
+		q.level, q.hope = q.relayed(), longAgo
+	}
 	if q.kind.steady() {
 		q.level = max(q.level, q.replay(now))
 		q.hope = max(q.hope, q.level)
@@ -190,7 +196,7 @@ func (q *quota) margin(d demand) float64 {
 	case q.kind.steady():
 		return min(q.size()/4, (2*crowd+2)*q.cost(d))
 	default:
-		return min(q.size()/8, math.Ceil(crowd-1)*q.cost(d)) + (crowd-1)*q.inFlight*p.scale
+		return min(q.size()/8, math.Ceil(2*(crowd-1))*q.cost(d)) + 1.5*(crowd-1)*q.inFlight*p.scale
 	}
 }
 
@@ -216,7 +222,9 @@ func (q *quota) readyAt(now seconds, d demand) (seconds, hooks.WaitReason) {
 	}
 	probe := q.probeAt(need)
 	switch {
-	case q.calls > 0 && q.tookAt >= probe:
+	case q.kind == log && at < probe+2*q.newest.precision:
+		return at, hooks.WaitQuota // our own record is finer than the reset, and tells of the same unit
+	case q.calls > 0 && q.tookAt >= probe-q.newest.precision*b2f(q.kind == log):
 		return min(at, q.tookAt+q.latency.patience()), hooks.WaitLearning
 	case q.calls == 0 && q.hope >= need-tiny:
 		probe = min(probe, q.newest.heard+marginLapse)

@@ -28,14 +28,19 @@ func (p *Pacer) rejected(t *Ticket, o *Outcome, now, pauseEnd seconds) {
 	if o.Throttled {
 		named = h.throttle.reject(t.sent, now, named)
 	}
-	h.pause(t.sent, now, now+named)
-	p.stir(&h.budget)
+	p.pause(t, &h.budget, now, now+named)
 	if pauseEnd > 0 || o.Report.DefaultPause > 0 {
 		for _, k := range r.links {
-			k.budget.pause(t.sent, now, now+named)
-			p.stir(k.budget)
+			p.pause(t, k.budget, now, now+named)
 		}
 	}
+}
+
+// pause holds every caller of b, here and in the fleet. Members that have not met b yet know the route.
+func (p *Pacer) pause(t *Ticket, b *budget, now, until seconds) {
+	b.pause(t.sent, now, until)
+	p.stir(b)
+	p.announce(now, until, b, &t.route.hidden.budget)
 }
 
 // sameLimit reports whether two rejections on different routes look like the work of one limit:

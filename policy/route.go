@@ -91,6 +91,8 @@ type draw struct {
 	demand
 	free   bool    // counted, but never held
 	before float64 // the ledger's settled total when the call left
+	others float64 // and the rest of the fleet's,
+	epoch  string  // in this epoch of the store
 }
 
 // predict lists the budgets that a call draws on, as far as is known now.

@@ -30,6 +30,8 @@ type Result struct {
 	Updates []Update
 	// NextWait is the least time until another attempt could go.
 	NextWait time.Duration
+	// StoreChanges lists the times that the store was lost or regained since the last result.
+	StoreChanges []hooks.StoreChanged
 	// Release is not nil if the call holds concurrency slots. Call it when the response's body
 	// has ended. It is safe to call more than once, from any goroutine.
 	Release func()
@@ -72,6 +74,9 @@ func (p *Pacer) Settle(t *Ticket, o Outcome, at time.Time) (res Result) {
 	}
 	if r.heldBy != nil {
 		p.review(r, now)
+	}
+	if f := p.fleet; f != nil {
+		res.StoreChanges, f.changes = f.changes, nil
 	}
 	if o.Retryable && !p.cfg.ObserveOnly {
 		p.predict(t)
@@ -123,7 +128,9 @@ func (p *Pacer) releaser(held []*budget) func() {
 		now := p.lock(time.Now())
 		defer p.unlock(now)
 		for _, b := range held {
-			b.close(1, 1)
+			if b.close(1, 1); b.share != nil {
+				b.share.reuseSlot()
+			}
 			p.stir(b)
 		}
 	})
@@ -237,7 +244,7 @@ func (p *Pacer) readLimit(t *Ticket, o *Outcome, l *parse.Limit, now, pauseEnd s
 		m.observe(&s, rep.sizeStated)
 	}
 	if s.rejected && pauseEnd > 0 {
-		b.pause(t.sent, now, pauseEnd)
+		p.pause(t, b, now, pauseEnd)
 	} else if !o.Throttled {
 		b.accepted(t.sent)
 	}
@@ -252,7 +259,9 @@ func (p *Pacer) readLimit(t *Ticket, o *Outcome, l *parse.Limit, now, pauseEnd s
 // count closes the call's draw on a quota with the server's own figures.
 func (p *Pacer) count(t *Ticket, b *budget, q *quota, s *sighting, pauseEnd seconds) {
 	t.include(s, b)
+	var left draw
 	if d := t.drawOn(b); d != nil {
+		left = *d
 		b.close(d.cost, s.own)
 		q.sent.add(s.heard, s.own-d.cost, sentHorizon)
 		d.budget = nil
@@ -267,6 +276,10 @@ func (p *Pacer) count(t *Ticket, b *budget, q *quota, s *sighting, pauseEnd seco
 	}
 	kind, hadRate := q.kind, q.rate > 0
 	q.observe(s, b.reported.sizeStated)
+	if share := b.share; share != nil && s.sent >= share.reading.sent {
+		share.reading = reading{*s, left.epoch, true}
+		share.reading.included.lo += left.others
+	}
 	b.news = b.news || kind != q.kind || hadRate != (q.rate > 0) || s.rejected
 }
 
@@ -292,7 +305,7 @@ func (p *Pacer) blame(t *Ticket, b *budget, now, pauseEnd seconds) bool {
 	s.sent, s.counted, s.heard, s.remaining, s.own, s.rejected = t.sent, now, now, 0, 0, true
 	s.left = span{max(0, s.reset.lo-now), max(0, s.reset.hi-t.sent) + s.precision}
 	if p.count(t, b, q, &s, pauseEnd); pauseEnd > 0 {
-		b.pause(t.sent, now, pauseEnd)
+		p.pause(t, b, now, pauseEnd)
 	}
 	p.stir(b)
 	return true

@@ -91,7 +91,11 @@ func (p *Pacer) newAccount(t *Ticket) *account {
 	a.label.partition = a.label.digest.short()
 	a.hidden = newHidden(a.labelFor("account"))
 	a.scout = new(budget)
-	a.scout.init(&scout{ledger: &a.scout.ledger}, a.label)
+	first := &scout{ledger: &a.scout.ledger, most: 4}
+	if p.fleet != nil {
+		first.most = 1 // every member sends its own
+	}
+	a.scout.init(first, a.label)
 	p.accounts[a.key] = a
 	return a
 }
@@ -119,13 +123,13 @@ func (p *Pacer) declaredBudgets(a *account, index int) []*budget {
 	if l.Rate > 0 {
 		burst := cmp.Or(l.Burst, 1)
 		tag.unit = cmp.Or(l.Unit, parse.Requests)
-		m := &tokenBucket{rate: l.Rate / cmp.Or(l.Per.Seconds(), 1), burst: burst, whole: max(burst, l.Rate, 1), level: burst, leftFull: never}
-		*budgets = append(*budgets, new(budget).init(m, tag))
+		m := &tokenBucket{rate: l.Rate / cmp.Or(l.Per.Seconds(), 1), burst: burst, whole: max(burst, l.Rate, 1), parts: 1, level: burst, leftFull: never}
+		*budgets = append(*budgets, p.shareOut(new(budget).init(m, tag)))
 	}
 	if l.Concurrency > 0 {
 		b := new(budget)
 		tag.unit, tag.digest = parse.ConcurrentRequests, digestOf(string(tag.digest[:]))
-		*budgets = append(*budgets, b.init(&slots{ledger: &b.ledger, total: float64(l.Concurrency)}, tag))
+		*budgets = append(*budgets, p.shareOut(b.init(&slots{ledger: &b.ledger, total: float64(l.Concurrency)}, tag)))
 	}
 	return *budgets
 }

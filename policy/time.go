@@ -28,7 +28,7 @@ type span struct{ lo, hi float64 }
 
 var anyRate = span{0, never}
 
-func (s span) mid() float64 { return (s.lo + s.hi) / 2 }
+func (s span) mid() float64   { return (s.lo + s.hi) / 2 }
 func (s span) width() float64 { return s.hi - s.lo }
 
 // narrow keeps the tightest bounds seen. New bounds that contradict the old replace them, and it

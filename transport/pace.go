@@ -83,6 +83,11 @@ func (p *Pacer) roundTrip(c *call.Call, req *http.Request) (*http.Response, erro
 		body.AtEnd(resp, func() { stop(); release() })
 	}
 	announceUpdates(c, result.Updates)
+	if on := c.Hooks.OnStoreChanged; on != nil {
+		for _, change := range result.StoreChanges {
+			on(c.Context, change)
+		}
+	}
 	return resp, err
 }
 
