@@ -19,7 +19,7 @@ func Anthropic() Config {
 
 func reportAnthropic(x *exchange) {
 	const p = "Anthropic-Ratelimit-"
-	x.setQuota(quotaFields{p + "Requests-Limit", p + "Requests-Remaining", p + "Requests-Reset"}, x.tightestOf(Requests), (*exchange).rfc3339)
+	x.setQuota(quotaFields{p + "Requests-Limit", p + "Requests-Remaining", p + "Requests-Reset"}, x.tightestOf(Requests), rfc3339)
 	input, output, both := inThousands(x.tightestOf(InputTokens)), inThousands(x.tightestOf(OutputTokens)), inThousands(x.tightestOf(Tokens))
 	if both == nil && input != nil && output != nil {
 		both = &charge{
@@ -28,9 +28,9 @@ func reportAnthropic(x *exchange) {
 			resetAt:   max(input.resetAt, output.resetAt),
 		}
 	}
-	x.setQuota(quotaFields{p + "Input-Tokens-Limit", p + "Input-Tokens-Remaining", p + "Input-Tokens-Reset"}, input, (*exchange).rfc3339)
-	x.setQuota(quotaFields{p + "Output-Tokens-Limit", p + "Output-Tokens-Remaining", p + "Output-Tokens-Reset"}, output, (*exchange).rfc3339)
-	x.setQuota(quotaFields{p + "Tokens-Limit", p + "Tokens-Remaining", p + "Tokens-Reset"}, both, (*exchange).rfc3339)
+	x.setQuota(quotaFields{p + "Input-Tokens-Limit", p + "Input-Tokens-Remaining", p + "Input-Tokens-Reset"}, input, rfc3339)
+	x.setQuota(quotaFields{p + "Output-Tokens-Limit", p + "Output-Tokens-Remaining", p + "Output-Tokens-Reset"}, output, rfc3339)
+	x.setQuota(quotaFields{p + "Tokens-Limit", p + "Tokens-Remaining", p + "Tokens-Reset"}, both, rfc3339)
 }
 
 // inThousands rounds what ch reports, unless the whole quota would be lost in the rounding.
@@ -59,7 +59,8 @@ func failAnthropic(x *exchange, status int, message string) {
 	case status >= http.StatusInternalServerError:
 		kind = "api_error"
 	}
-	x.answerJSON(status, `{"type":"error","error":{"type":"`, kind, `","message":`, quote(message), `}}`)
+	x.writeString(`{"type":"error","error":{"message":`, message)
+	x.answerJSON(status, `,"type":"`, kind, `"}}`)
 }
 
 func answerAnthropic(x *exchange) {
@@ -70,20 +71,29 @@ func answerAnthropic(x *exchange) {
 	x.answerPrompt(answerMessage)
 }
 
-func answerMessage(x *exchange, c completion) {
-	head := `{"id":"msg_` + c.serial + `","type":"message","role":"assistant","model":` + c.model +
-		`,"stop_sequence":null,"usage":{"input_tokens":` + c.input + `,"output_tokens":`
+func answerMessage(x *exchange) {
+	head := func(before string, output int64) {
+		x.write(before)
+		x.writeInt(`{"id":"msg_`, x.serial)
+		x.writeString(`","type":"message","role":"assistant","model":`, x.prompt.model)
+		x.writeInt(`,"stop_sequence":null,"usage":{"input_tokens":`, x.prompt.input)
+		x.writeInt(`,"output_tokens":`, output)
+	}
 	if !x.prompt.stream {
-		x.answerJSON(http.StatusOK, head, c.output, `},"stop_reason":"end_turn","content":[{"type":"text","text":"`+word+`"}]}`)
+		head("", x.prompt.output)
+		x.answerJSON(http.StatusOK, `},"stop_reason":"end_turn","content":[{"type":"text","text":"`+word+`"}]}`)
 		return
 	}
-	x.answerEvents(events{
-		opening: typedEvent("message_start", `,"message":`+head+`1},"stop_reason":null,"content":[]}`) +
-			typedEvent("content_block_start", `,"index":0,"content_block":{"type":"text","text":""}`),
-		each: typedEvent("content_block_delta", `,"index":0,"delta":{"type":"text_delta","text":"`+word+`"}`),
-		closing: typedEvent("content_block_stop", `,"index":0`) +
-			typedEvent("message_delta", `,"delta":{"stop_reason":"end_turn","stop_sequence":null},"usage":{"output_tokens":`+c.output+`}`) +
-			typedEvent("message_stop", ""),
-		count: x.wordCount(),
+	x.beginEvent("message_start")
+	head(`,"message":`, 1)
+	x.endEvent(`},"stop_reason":null,"content":[]}`)
+	x.event("content_block_start", `,"index":0,"content_block":{"type":"text","text":""}`)
+	x.answerEvents(x.wordCount(), func() {
+		x.event("content_block_delta", `,"index":0,"delta":{"type":"text_delta","text":"`+word+`"}`)
 	})
+	x.event("content_block_stop", `,"index":0`)
+	x.beginEvent("message_delta")
+	x.writeInt(`,"delta":{"stop_reason":"end_turn","stop_sequence":null},"usage":{"output_tokens":`, x.prompt.output)
+	x.endEvent(`}`)
+	x.event("message_stop", "")
 }

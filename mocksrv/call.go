@@ -2,7 +2,6 @@ package mocksrv
 
 import (
 	"cmp"
-	"encoding/json"
 	"net"
 	"net/http"
 	"strings"
@@ -70,34 +69,4 @@ func between(s, before, after string) string {
 	_, s, _ = strings.Cut(s, before)
 	s, _, _ = strings.Cut(s, after)
 	return s
-}
-
-// A prompt is a request body read as a call to a language model.
-type prompt struct {
-	model         string
-	input, output int64
-	stream        bool
-	malformed     bool
-}
-
-const defaultOutputTokens = 16
-
-func readPrompt(body []byte, path string) prompt {
-	if len(body) == 0 {
-		return prompt{}
-	}
-	var fields struct {
-		Model               string `json:"model"`
-		Stream              bool   `json:"stream"`
-		MaxTokens           int64  `json:"max_tokens"`
-		MaxCompletionTokens int64  `json:"max_completion_tokens"`
-		MaxOutputTokens     int64  `json:"max_output_tokens"`
-	}
-	err := json.Unmarshal(body, &fields)
-	p := prompt{model: fields.Model, stream: fields.Stream, input: int64(len(body)+3) / 4, malformed: err != nil}
-	if !strings.HasSuffix(path, "/embeddings") {
-		asked := max(0, fields.MaxTokens, fields.MaxCompletionTokens, fields.MaxOutputTokens)
-		p.output = min(cmp.Or(asked, defaultOutputTokens), maxUnits)
-	}
-	return p
 }

@@ -3,9 +3,7 @@ package mocksrv
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"sync"
@@ -14,7 +12,12 @@ import (
 // ServeHTTP answers a request that came over a connection.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := s.newExchange(r)
-	defer x.release()
+	defer func() {
+		x.release()
+		if x.status != 0 { // a handler may have kept the body
+			x.recycle()
+		}
+	}()
 	if x.prepare() != nil || x.deliver(w, r) != nil {
 		x.release()
 		abort(w, x.reply.Break != CutBody)
@@ -35,29 +38,27 @@ func abort(w http.ResponseWriter, reset bool) {
 
 // deliver writes the prepared answer to r. After an error the connection is to be ended.
 func (x *exchange) deliver(w http.ResponseWriter, r *http.Request) error {
-	maps.Copy(w.Header(), x.header)
+	x.copyHeader(w.Header(), string(x.values))
 	out := &answerWriter{ResponseWriter: w, breaks: x.reply.Break}
-	switch {
-	case x.status == 0:
+	if x.status == 0 {
 		x.runHandler(out, r)
-	case x.events != nil:
+	} else {
 		out.WriteHeader(x.status)
-		if err := x.stream(out); err != nil && out.breaks == "" {
-			return err
-		}
-	default:
-		out.WriteHeader(x.status)
+		rest, err := x.stream(out)
 		if out.breaks == "" {
+			if err != nil {
+				return err
+			}
 			x.release() // before the client can see the end and send its next request
 		}
-		_, _ = out.Write(x.content)
+		_, _ = out.Write(rest)
 	}
 	switch out.breaks {
 	case "":
 		return nil
 	case StallBody:
 		out.Flush()
-		return cmp.Or(x.sleep(forever), errBroken)
+		return x.wait(nil)
 	default:
 		out.Flush()
 		return errBroken

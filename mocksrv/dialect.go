@@ -2,8 +2,6 @@ package mocksrv
 
 import (
 	"net/http"
-	"strconv"
-	"time"
 )
 
 // A Dialect is how a server reports its limits. Dialects with room for one policy report the one
@@ -56,7 +54,6 @@ const (
 // A dialect writes the parts of an answer. findDialect fills in the generic way for a part left out.
 type dialect struct {
 	name      Dialect
-	fields    int  // about how many an answer has, if more than 8
 	readsBody bool // requests are prompts
 
 	report       func(*exchange) // the limit headers of every answer
@@ -74,16 +71,16 @@ func dialects() []dialect {
 		{name: Draft08, report: reportDraft08, partitionKey: opaquePartitionKey},
 		{name: Draft11, report: reportDraft08, partitionKey: opaquePartitionKey},
 		{name: Draft12, report: reportDraft12, partitionKey: draft12PartitionKey},
-		{name: XRateLimit, report: reportTrio((*exchange).epoch)},
-		{name: XRateLimitDelta, report: reportTrio((*exchange).delta)},
-		{name: XRateLimitMillis, report: reportTrio((*exchange).epochMillis)},
-		{name: XRateLimitISO, report: reportTrio((*exchange).rfc3339)},
-		{name: XRateLimitDate, report: reportTrio((*exchange).httpDate), refuse: refuseWith((*exchange).httpDate)},
+		{name: XRateLimit, report: reportTrio(epoch)},
+		{name: XRateLimitDelta, report: reportTrio(delta)},
+		{name: XRateLimitMillis, report: reportTrio(epochMillis)},
+		{name: XRateLimitISO, report: reportTrio(rfc3339)},
+		{name: XRateLimitDate, report: reportTrio(imfDate), refuse: refuseWith(imfDate)},
 		{name: RetryAfterOnly},
 		{name: NoHeaders, refuse: refuseWith(nil)},
 		{name: GitHubDialect, report: reportGitHub, answer: answerGitHub, refuse: refuseGitHub, fail: failGitHub},
 		{name: OpenAIDialect, readsBody: true, report: reportOpenAI, answer: answerOpenAI, refuse: refuseOpenAI, fail: failOpenAI},
-		{name: AnthropicDialect, fields: 15, readsBody: true, report: reportAnthropic, answer: answerAnthropic, fail: failAnthropic},
+		{name: AnthropicDialect, readsBody: true, report: reportAnthropic, answer: answerAnthropic, fail: failAnthropic},
 		{name: DiscordDialect, report: reportDiscord, answer: answerDiscord, refuse: refuseDiscord, fail: failWith(`{"message":`, `,"code":0}`)},
 		{name: ShopifyDialect, report: reportShopify, answer: answerShopify, refuse: refuseShopify, fail: failWith(`{"errors":`, `}`)},
 	}
@@ -112,16 +109,13 @@ func findDialect(name Dialect) *dialect {
 		d.answer = answerOK
 	}
 	if d.refuse == nil {
-		d.refuse = refuseWith((*exchange).delta)
+		d.refuse = refuseWith(delta)
 	}
 	if d.fail == nil {
 		d.fail = failWith(`{"error":`, `}`)
 	}
 	return &d
 }
-
-// A timeFormat writes an instant as a header's value.
-type timeFormat func(*exchange, instant) string
 
 func reportTrio(reset timeFormat) func(*exchange) {
 	return func(x *exchange) { x.setTrio(x.tightest(), reset) }
@@ -138,13 +132,13 @@ func (x *exchange) setQuota(f quotaFields, ch *charge, reset timeFormat) {
 	if ch != nil {
 		x.setInt(f.limit, ch.limit.size)
 		x.setInt(f.remaining, ch.remaining)
-		x.set(f.reset, reset(x, ch.resetAt))
+		x.setTime(f.reset, reset, ch.resetAt)
 	}
 }
 
 func answerOK(x *exchange) {
 	if n := x.server.cfg.Stream.Events; n > 0 {
-		x.answerEvents(events{each: "data: {\"ok\":true}\n\n", count: n})
+		x.answerEvents(n, func() { x.write("data: {\"ok\":true}\n\n") })
 		return
 	}
 	x.answerJSON(http.StatusOK, `{"ok":true}`)
@@ -166,33 +160,13 @@ func refuseWith(retryAfter timeFormat) func(*exchange) {
 // setRetryAfter says when the refused request will fit, if it ever will.
 func (x *exchange) setRetryAfter(format timeFormat) {
 	if x.refusal.retryAt != 0 {
-		x.set("Retry-After", format(x, x.refusal.retryAt))
+		x.setTime("Retry-After", format, x.refusal.retryAt)
 	}
 }
 
 func failWith(before, after string) func(*exchange, int, string) {
-	return func(x *exchange, status int, message string) { x.answerJSON(status, before, quote(message), after) }
-}
-
-// round returns d in units, rounded the way the Config says.
-func (x *exchange) round(d, unit time.Duration) int64 {
-	if !x.server.cfg.RoundDown {
-		d += unit - 1
+	return func(x *exchange, status int, message string) {
+		x.writeString(before, message)
+		x.answerJSON(status, after)
 	}
-	return int64(max(0, d) / unit)
 }
-
-func (x *exchange) secondsUntil(t instant) int64 { return x.round(t-x.now, time.Second) }
-func (x *exchange) millisUntil(t instant) int64  { return x.round(t-x.now, time.Millisecond) }
-
-func (x *exchange) wholeSecond(t instant) time.Time {
-	return time.Unix(x.round(t, time.Second), 0).UTC()
-}
-
-func (x *exchange) delta(t instant) string       { return itoa(x.secondsUntil(t)) }
-func (x *exchange) epoch(t instant) string       { return itoa(x.round(t, time.Second)) }
-func (x *exchange) epochMillis(t instant) string { return itoa(x.round(t, time.Millisecond)) }
-func (x *exchange) rfc3339(t instant) string     { return x.wholeSecond(t).Format(time.RFC3339) }
-func (x *exchange) httpDate(t instant) string    { return x.wholeSecond(t).Format(http.TimeFormat) }
-
-func itoa(n int64) string { return strconv.FormatInt(n, 10) }

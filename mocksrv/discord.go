@@ -42,18 +42,14 @@ func reportDiscord(x *exchange) {
 	if ch == nil || x.refusal != nil && x.refusal.Hidden {
 		return
 	}
-	x.setTrio(ch, func(x *exchange, t instant) string { return decimalSeconds(x.round(t, time.Millisecond)) })
-	x.set("X-Ratelimit-Reset-After", decimalSeconds(x.millisUntil(ch.resetAt)))
-	bucket := append(make([]byte, 0, 128), ch.Name...)
+	x.setTrio(ch, decimalEpoch)
+	x.setTime("X-Ratelimit-Reset-After", decimalDelta, ch.resetAt)
+	bucket := append(x.values, ch.Name...) //nolint:gocritic // Borrows the spare room, until the checksum replaces it.
 	if ch.KeyFunc != nil || ch.Key&ByRoute != 0 {
 		bucket = appendDiscordRoute(append(bucket, x.method...), x.path, false)
 	}
-	x.set("X-Ratelimit-Bucket", strconv.FormatUint(uint64(crc32.ChecksumIEEE(bucket)), 16))
-}
-
-func decimalSeconds(millis int64) string {
-	b := strconv.AppendInt(make([]byte, 0, 24), millis/1000, 10)
-	return string(append(b, '.', byte('0'+millis/100%10), byte('0'+millis/10%10), byte('0'+millis%10)))
+	sum := crc32.ChecksumIEEE(bucket[len(x.values):])
+	x.endField("X-Ratelimit-Bucket", strconv.AppendUint(x.values, uint64(sum), 16))
 }
 
 func refuseDiscord(x *exchange) {
@@ -63,9 +59,10 @@ func refuseDiscord(x *exchange) {
 		x.set("X-Ratelimit-Global", "true")
 	}
 	x.set("X-Ratelimit-Scope", scope)
-	x.setRetryAfter((*exchange).delta)
-	x.answerJSON(http.StatusTooManyRequests, `{"message":"You are being rate limited.","retry_after":`,
-		decimalSeconds(x.millisUntil(ch.retryAt)), `,"global":`, strconv.FormatBool(ch.Hidden), `}`)
+	x.setRetryAfter(delta)
+	x.write(`{"message":"You are being rate limited.","retry_after":`)
+	x.content = decimalDelta(x, x.content, ch.retryAt)
+	x.answerJSON(http.StatusTooManyRequests, `,"global":`, strconv.FormatBool(ch.Hidden), `}`)
 }
 
 func answerDiscord(x *exchange) {
@@ -75,6 +72,7 @@ func answerDiscord(x *exchange) {
 	case x.method == http.MethodGet && strings.HasSuffix(last, "s"):
 		x.answerJSON(http.StatusOK, `[{"id":"1"}]`)
 	default:
-		x.answerJSON(http.StatusOK, `{"id":"`, itoa(int64(x.serial)), `"}`)
+		x.writeInt(`{"id":"`, x.serial)
+		x.answerJSON(http.StatusOK, `"}`)
 	}
 }

@@ -22,27 +22,40 @@ var (
 type exchange struct {
 	call
 	verdict
+	draft
 	server  *Server
 	reply   *Reply // from the script or a fault; never nil
 	outcome Outcome
 	arrived time.Time
-	serial  int
+	serial  int64
 	now     instant // when the answer is written
 	whole   bool    // body is all of the request's
-
-	status  int // 0 if Config.Handler is to answer
-	header  http.Header
-	values  []string // backs header's values
-	content []byte
-	events  *events // instead of content
 }
 
 var noReply Reply
 
 func (s *Server) newExchange(r *http.Request) *exchange {
-	x := &exchange{server: s, reply: &noReply}
+	x, _ := s.spare.Get().(*exchange)
+	if x == nil {
+		x = new(exchange)
+	}
+	x.server, x.reply = s, &noReply
 	x.identify(r, s.accounts)
 	return x
+}
+
+// recycle offers the buffers of a finished exchange to a later one, unless they have grown large.
+func (x *exchange) recycle() {
+	if cap(x.body)+cap(x.content) > 128<<10 {
+		return
+	}
+	s := x.server
+	*x = exchange{
+		call:    call{body: x.body[:0]},
+		verdict: verdict{charges: x.charges[:0], keys: x.keys[:0]},
+		draft:   draft{fields: x.fields[:0], values: x.values[:0], content: x.content[:0]},
+	}
+	s.spare.Put(x)
 }
 
 // prepare takes the request up to the point where its answer is due.
@@ -69,7 +82,7 @@ func (x *exchange) prepare() error {
 		x.record(x.status, x.body)
 	}
 	if x.reply.Break == Stall {
-		return cmp.Or(x.sleep(forever), errBroken)
+		return x.wait(nil)
 	}
 	if err := x.sleep(x.queued + x.reply.Delay + back); err != nil {
 		if x.status == 0 {
@@ -104,12 +117,12 @@ func (x *exchange) admit() {
 	x.arrived = time.Now()
 	x.now = s.clock(x.arrived)
 	s.stats.Requests++
-	x.serial = s.stats.Requests
+	x.serial = int64(s.stats.Requests)
 	if x.reply == &noReply {
 		x.reply = s.nextReplyLocked(x.arrived)
 	}
 	if x.reply.bypassesPolicies() {
-		x.outcome, x.charges = Injected, nil
+		x.outcome, x.charges = Injected, x.charges[:0]
 		s.stats.Injected++
 		return
 	}
@@ -144,7 +157,6 @@ func (s *Server) nextReplyLocked(now time.Time) *Reply {
 // compose writes the headers and, unless the user's handler is to, the rest of the answer.
 func (x *exchange) compose() {
 	s, d, reply := x.server, x.server.dialect, x.reply
-	x.header, x.values = make(http.Header, d.fields), make([]string, 0, max(8, d.fields))
 	x.set("Date", s.dateAt(x.now))
 	d.report(x)
 	switch {
@@ -152,7 +164,8 @@ func (x *exchange) compose() {
 		d.refuse(x)
 		x.status = cmp.Or(x.refusal.Status, x.status)
 	case reply.Body != "":
-		x.status, x.content = reply.Status, []byte(reply.Body)
+		x.status = reply.Status
+		x.write(reply.Body)
 		x.set("Content-Type", contentType(x.content))
 	case reply.Status >= http.StatusBadRequest:
 		d.fail(x, reply.Status, http.StatusText(reply.Status))
@@ -163,9 +176,6 @@ func (x *exchange) compose() {
 	}
 	if reply.RetryAfter > 0 {
 		x.setInt("Retry-After", x.round(reply.RetryAfter, time.Second))
-	}
-	for name, values := range reply.Header {
-		x.header[http.CanonicalHeaderKey(name)] = slices.Clone(values)
 	}
 }
 
@@ -210,7 +220,7 @@ func (x *exchange) readRest() error {
 
 func (x *exchange) read(most int64) error {
 	// A declared length sizes the buffer only as far as it is cheap to believe.
-	b := make([]byte, 0, min(max(x.request.ContentLength+1, 64), most, 64<<10))
+	b := slices.Grow(x.body, int(min(max(x.request.ContentLength+1, 64), most, 64<<10)))
 	for int64(len(b)) < most {
 		b = slices.Grow(b, 1)
 		n, err := x.request.Body.Read(b[len(b):min(int64(cap(b)), most)])
@@ -246,19 +256,24 @@ func (x *exchange) release() {
 
 // sleep waits for d, unless the client gives up or the server closes first.
 func (x *exchange) sleep(d time.Duration) error {
-	ctx := x.request.Context()
 	if d <= 0 {
 		select {
 		case <-x.server.closed:
 			return errBroken
 		default:
-			return ctx.Err()
+			return x.request.Context().Err()
 		}
 	}
 	timer := time.NewTimer(d)
 	defer timer.Stop()
+	return x.wait(timer.C)
+}
+
+// wait with a nil channel stalls, and always ends in an error.
+func (x *exchange) wait(done <-chan time.Time) error {
+	ctx := x.request.Context()
 	select {
-	case <-timer.C:
+	case <-done:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

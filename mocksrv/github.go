@@ -29,7 +29,7 @@ func GitHub() Config {
 
 func reportGitHub(x *exchange) {
 	if ch := x.tightest(); ch != nil {
-		x.setTrio(ch, (*exchange).epoch)
+		x.setTrio(ch, epoch)
 		x.setInt("X-Ratelimit-Used", ch.limit.size-ch.remaining)
 		x.set("X-Ratelimit-Resource", ch.Name)
 	}
@@ -39,7 +39,7 @@ func refuseGitHub(x *exchange) {
 	// SDKs tell a secondary limit by the end of this address.
 	const docs = `"documentation_url":"https://docs.github.com/rest/overview/rate-limits-for-the-rest-api`
 	if x.refusal.Hidden {
-		x.setRetryAfter((*exchange).delta)
+		x.setRetryAfter(delta)
 		x.answerJSON(http.StatusForbidden, `{"message":"You have exceeded a secondary rate limit.",`, docs, `#about-secondary-rate-limits"}`)
 		return
 	}
@@ -47,7 +47,9 @@ func refuseGitHub(x *exchange) {
 }
 
 func failGitHub(x *exchange, status int, message string) {
-	x.answerJSON(status, `{"message":`, quote(message), `,"documentation_url":"https://docs.github.com/rest","status":"`, itoa(int64(status)), `"}`)
+	x.writeString(`{"message":`, message)
+	x.writeInt(`,"documentation_url":"https://docs.github.com/rest","status":"`, int64(status))
+	x.answerJSON(status, `"}`)
 }
 
 // answerGitHub gives each endpoint the kind of JSON value that a typed client expects of it.
@@ -61,11 +63,13 @@ func answerGitHub(x *exchange) {
 	case x.method == http.MethodDelete:
 		x.status = http.StatusNoContent
 	case x.method == http.MethodPost:
-		x.answerJSON(http.StatusCreated, `{"id":`, itoa(int64(x.serial)), `}`)
+		x.writeInt(`{"id":`, x.serial)
+		x.answerJSON(http.StatusCreated, `}`)
 	case isGitHubList(p):
 		x.answerJSON(http.StatusOK, `[{"id":1}]`)
 	default:
-		x.answerJSON(http.StatusOK, `{"id":1,"name":`, quote(path.Base(p)), `}`)
+		x.writeString(`{"id":1,"name":`, path.Base(p))
+		x.answerJSON(http.StatusOK, `}`)
 	}
 }
 

@@ -4,88 +4,99 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"strconv"
 	"strings"
 	"time"
 )
 
 func reportDraft03(x *exchange) {
 	if ch := x.tightest(); ch != nil {
-		x.set("Ratelimit-Limit", itoa(ch.limit.size)+", "+x.unnamedPolicies())
+		x.endField("Ratelimit-Limit", x.appendPolicies(append(appendInt(x.values, ch.limit.size), ", "...)))
 		x.setInt("Ratelimit-Remaining", ch.remaining)
-		x.set("Ratelimit-Reset", x.delta(ch.resetAt))
+		x.setTime("Ratelimit-Reset", delta, ch.resetAt)
 	}
 }
 
 func reportDraft06(x *exchange) {
 	if ch := x.tightest(); ch != nil {
-		x.setQuota(quotaFields{"Ratelimit-Limit", "Ratelimit-Remaining", "Ratelimit-Reset"}, ch, (*exchange).delta)
-		x.set("Ratelimit-Policy", x.unnamedPolicies())
+		x.setQuota(quotaFields{"Ratelimit-Limit", "Ratelimit-Remaining", "Ratelimit-Reset"}, ch, delta)
+		x.endField("Ratelimit-Policy", x.appendPolicies(x.values))
 	}
 }
 
 func reportDraft07(x *exchange) {
 	if ch := x.tightest(); ch != nil {
-		x.set("Ratelimit", "limit="+itoa(ch.limit.size)+", remaining="+itoa(ch.remaining)+", reset="+x.delta(ch.resetAt))
-		x.set("Ratelimit-Policy", x.unnamedPolicies())
+		b := appendParam(x.values, "limit=", ch.limit.size)
+		b = appendParam(b, ", remaining=", ch.remaining)
+		x.endField("Ratelimit", appendParam(b, ", reset=", x.secondsUntil(ch.resetAt)))
+		x.endField("Ratelimit-Policy", x.appendPolicies(x.values))
 	}
 }
 
-func (x *exchange) unnamedPolicies() string {
-	b := make([]byte, 0, 128)
+// appendPolicies appends the unnamed policies of drafts before 08.
+func (x *exchange) appendPolicies(b []byte) []byte {
+	start := len(b)
 	for ch := range x.reported {
 		quota, seconds := ch.perWholeSeconds()
-		b = strconv.AppendInt(nextMember(b), quota, 10)
-		b = appendParam(b, ";w=", max(1, seconds))
+		b = appendParam(appendInt(nextMember(b, start), quota), ";w=", max(1, seconds))
 	}
-	return string(b)
+	return b
 }
 
-func reportDraft08(x *exchange) { x.setNamed(";r=", ";t=", false) }
+func reportDraft08(x *exchange) {
+	x.setNamed("Ratelimit", func(b []byte, ch *charge) []byte {
+		return append(x.appendState(b, ch, ";r=", ";t="), ch.pk...)
+	})
+	x.setNamed("Ratelimit-Policy", appendNamedPolicy)
+}
 
 func reportDraft12(x *exchange) {
-	x.setNamed(";a=", ";w=", true)
-	b := make([]byte, 0, 128)
-	for ch := range x.reported {
-		if ch.hasDimensions() {
-			b = append(nextMember(b), ch.quotedName...)
-			for _, d := range dimensions(&x.call) {
-				if ch.Key&d.key != 0 {
-					b = append(append(b, ';'), d.name...)
-				}
+	x.setNamed("Ratelimit", func(b []byte, ch *charge) []byte {
+		return append(appendParam(x.appendState(b, ch, ";a=", ";w="), ";c=", ch.cost), ch.pk...)
+	})
+	x.setNamed("Ratelimit-Policy", appendNamedPolicy)
+	x.setNamed("Ratelimit-Partition", func(b []byte, ch *charge) []byte {
+		for _, d := range dimensions(&x.call) {
+			if ch.Key&d.key != 0 && ch.hasDimensions() {
+				b = append(append(b, ';'), d.name...)
 			}
 		}
+		return b
+	})
+}
+
+// setNamed sets a field that lists by name the reported policies for which params appends something.
+func (x *exchange) setNamed(name string, params func([]byte, *charge) []byte) {
+	b, start := x.values, len(x.values)
+	for ch := range x.reported {
+		named := append(nextMember(b, start), ch.quotedName...)
+		if member := params(named, ch); len(member) > len(named) {
+			b = member
+		}
 	}
-	if len(b) > 0 {
-		x.set("Ratelimit-Partition", string(b))
+	if len(b) > start {
+		x.endField(name, b)
 	}
 }
 
-// setNamed writes RateLimit and RateLimit-Policy as lists of named policies.
-func (x *exchange) setNamed(left, reset string, withCost bool) {
-	state, policy := make([]byte, 0, 192), make([]byte, 0, 192)
-	for ch := range x.reported {
-		quota, seconds := ch.perWholeSeconds()
-		state = appendParam(append(nextMember(state), ch.quotedName...), left, ch.remaining)
-		policy = appendParam(append(nextMember(policy), ch.quotedName...), ";q=", quota)
-		if ch.Algorithm == Concurrency {
-			policy = append(policy, `;qu="concurrent-requests"`...)
-		} else {
-			state = appendParam(state, reset, x.secondsUntil(ch.resetAt))
-			policy = appendParam(policy, ";w=", seconds)
-			if ch.Unit != Requests {
-				policy = append(append(append(policy, `;qu="`...), ch.Unit...), '"')
-			}
-		}
-		if withCost {
-			state = appendParam(state, ";c=", ch.cost)
-		}
-		state, policy = append(state, ch.pk...), append(policy, ch.pk...)
+func (x *exchange) appendState(b []byte, ch *charge, left, reset string) []byte {
+	b = appendParam(b, left, ch.remaining)
+	if ch.Algorithm == Concurrency {
+		return b
 	}
-	if len(state) > 0 {
-		x.set("Ratelimit", string(state))
-		x.set("Ratelimit-Policy", string(policy))
+	return appendParam(b, reset, x.secondsUntil(ch.resetAt))
+}
+
+func appendNamedPolicy(b []byte, ch *charge) []byte {
+	quota, seconds := ch.perWholeSeconds()
+	b = appendParam(b, ";q=", quota)
+	if ch.Algorithm == Concurrency {
+		return append(append(b, `;qu="concurrent-requests"`...), ch.pk...)
 	}
+	b = appendParam(b, ";w=", seconds)
+	if ch.Unit != Requests {
+		b = append(append(append(b, `;qu="`...), ch.Unit...), '"')
+	}
+	return append(b, ch.pk...)
 }
 
 // perWholeSeconds restates the quota over whole seconds, the only windows that the drafts can name.
@@ -99,15 +110,16 @@ func (ch *charge) perWholeSeconds() (quota, seconds int64) {
 	return min(quota, maxUnits), seconds
 }
 
-func nextMember(b []byte) []byte {
-	if len(b) > 0 {
+// nextMember separates the members of a list that begins at start.
+func nextMember(b []byte, start int) []byte {
+	if len(b) > start {
 		b = append(b, ", "...)
 	}
 	return b
 }
 
 func appendParam(b []byte, name string, value int64) []byte {
-	return strconv.AppendInt(append(b, name...), value, 10)
+	return appendInt(append(b, name...), value)
 }
 
 func pkParam(pk string) string { return ";pk=:" + base64.StdEncoding.EncodeToString([]byte(pk)) + ":" }

@@ -1,7 +1,6 @@
 package mocksrv
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	"net/http/httptrace"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -20,21 +20,24 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	x := s.newExchange(r)
 	traceWritten(r.Context())
 	err := x.prepare()
-	if err == nil && (x.status == 0 || x.events != nil || x.reply.Break != "") {
+	if err == nil && (x.status == 0 || x.events.count > 0 || x.reply.Break != "") {
 		return x.deliverPiped()
 	}
+	defer x.recycle()
 	x.release()
 	x.closeBody()
 	if err != nil {
 		return nil, clientError(r.Context(), err)
 	}
-	// The response and its body are one allocation.
+	// The response and its body are one allocation, and all of their text is another.
 	whole := &struct {
 		http.Response
 		body wholeBody
-	}{Response: newResponse(r, x.status, x.header)}
+	}{Response: newResponse(r, x.status, make(http.Header, len(x.fields)))}
+	text := string(x.values) + string(x.content)
+	x.copyHeader(whole.Header, text)
 	if hasContent(x.method, x.status) && len(x.content) > 0 {
-		whole.body.Reset(x.content)
+		whole.body.Reset(text[len(x.values):])
 		whole.Body, whole.ContentLength = &whole.body, int64(len(x.content))
 	}
 	return &whole.Response, nil
@@ -80,7 +83,7 @@ func hasContent(method string, status int) bool {
 	return method != http.MethodHead && status != http.StatusNoContent && status != http.StatusNotModified
 }
 
-type wholeBody struct{ bytes.Reader }
+type wholeBody struct{ strings.Reader }
 
 func (*wholeBody) Close() error { return nil }
 

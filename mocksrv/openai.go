@@ -1,7 +1,6 @@
 package mocksrv
 
 import (
-	"cmp"
 	"net/http"
 	"strings"
 	"time"
@@ -23,13 +22,9 @@ func modelBucket(unit Unit, perMinute int) Policy {
 
 func reportOpenAI(x *exchange) {
 	x.setQuota(quotaFields{"X-Ratelimit-Limit-Requests", "X-Ratelimit-Remaining-Requests", "X-Ratelimit-Reset-Requests"},
-		x.tightestOf(Requests), (*exchange).goDuration)
+		x.tightestOf(Requests), goDuration)
 	x.setQuota(quotaFields{"X-Ratelimit-Limit-Tokens", "X-Ratelimit-Remaining-Tokens", "X-Ratelimit-Reset-Tokens"},
-		x.tightestOf(Tokens), (*exchange).goDuration)
-}
-
-func (x *exchange) goDuration(t instant) string {
-	return (time.Duration(x.millisUntil(t)) * time.Millisecond).String()
+		x.tightestOf(Tokens), goDuration)
 }
 
 func refuseOpenAI(x *exchange) {
@@ -37,12 +32,13 @@ func refuseOpenAI(x *exchange) {
 	message := `"Request too large for the limit on `
 	if ch.retryAt != 0 {
 		message = `"Rate limit reached for `
-		x.setRetryAfter((*exchange).delta)
+		x.setRetryAfter(delta)
 		x.setInt("Retry-After-Ms", x.millisUntil(ch.retryAt))
 	}
-	x.answerJSON(http.StatusTooManyRequests, `{"error":{"message":`, message, string(ch.Unit),
-		`: Limit `, itoa(ch.limit.size), `, Requested `, itoa(ch.cost),
-		`.","type":"`, string(ch.Unit), `","param":null,"code":"rate_limit_exceeded"}}`)
+	x.write(`{"error":{"message":`, message, string(ch.Unit))
+	x.writeInt(`: Limit `, ch.limit.size)
+	x.writeInt(`, Requested `, ch.cost)
+	x.answerJSON(http.StatusTooManyRequests, `.","type":"`, string(ch.Unit), `","param":null,"code":"rate_limit_exceeded"}}`)
 }
 
 func failOpenAI(x *exchange, status int, message string) {
@@ -52,7 +48,8 @@ func failOpenAI(x *exchange, status int, message string) {
 	} else if status >= http.StatusInternalServerError {
 		kind = `"server_error","code":null`
 	}
-	x.answerJSON(status, `{"error":{"message":`, quote(message), `,"param":null,"type":`, kind, `}}`)
+	x.writeString(`{"error":{"message":`, message)
+	x.answerJSON(status, `,"param":null,"type":`, kind, `}}`)
 }
 
 func answerOpenAI(x *exchange) {
@@ -68,71 +65,77 @@ func answerOpenAI(x *exchange) {
 	}
 }
 
-// A completion is the parts of a model's answer, each as JSON text.
-type completion struct{ serial, model, created, input, output, total string }
-
-// word is what a model says: once in a whole answer, and once in each event of a stream.
-const word = "ok"
-
-func (x *exchange) answerPrompt(answer func(*exchange, completion)) {
-	p := x.prompt
-	if p.malformed {
-		x.server.dialect.fail(x, http.StatusBadRequest, "The request body is not a valid JSON object.")
-		return
-	}
-	answer(x, completion{
-		serial: itoa(int64(x.serial)), model: quote(p.model), created: itoa(int64(x.now / time.Second)),
-		input: itoa(p.input), output: itoa(p.output), total: itoa(p.input + p.output),
-	})
+// writeOpenAIHead opens an answer's object, up to and with its model.
+func (x *exchange) writeOpenAIHead(id, created string) {
+	x.writeInt(id, x.serial)
+	x.writeInt(created, int64(x.now/time.Second))
+	x.writeString(`,"model":`, x.prompt.model)
 }
 
-func (x *exchange) wordCount() int { return cmp.Or(x.server.cfg.Stream.Events, 4) }
+// writeOpenAIUsage closes an answer's object.
+func (x *exchange) writeOpenAIUsage(input, output string) {
+	x.write(`,"usage":{`)
+	x.writeInt(input, x.prompt.input)
+	x.writeInt(output, x.prompt.output)
+	x.writeInt(`,"total_tokens":`, x.prompt.input+x.prompt.output)
+	x.write(`}}`)
+}
 
-func answerChat(x *exchange, c completion) {
-	usage := `"usage":{"prompt_tokens":` + c.input + `,"completion_tokens":` + c.output + `,"total_tokens":` + c.total + `}}`
-	head := `{"id":"chatcmpl-` + c.serial + `","created":` + c.created + `,"model":` + c.model
+func answerChat(x *exchange) {
+	head := func() { x.writeOpenAIHead(`{"id":"chatcmpl-`, `","created":`) }
+	usage := func() { x.writeOpenAIUsage(`"prompt_tokens":`, `,"completion_tokens":`) }
 	if !x.prompt.stream {
-		x.answerJSON(http.StatusOK, head, `,"object":"chat.completion","choices":[{"index":0,"finish_reason":"stop",`+
-			`"message":{"role":"assistant","content":"`+word+`"}}],`, usage)
+		head()
+		x.answerJSON(http.StatusOK, `,"object":"chat.completion","choices":[{"index":0,"finish_reason":"stop",`+
+			`"message":{"role":"assistant","content":"`+word+`"}}]`)
+		usage()
 		return
 	}
-	chunk := "data: " + head + `,"object":"chat.completion.chunk","choices":[{"index":0,"delta":`
-	x.answerEvents(events{
-		opening: chunk + `{"role":"assistant","content":""},"finish_reason":null}]}` + "\n\n",
-		each:    chunk + `{"content":"` + word + `"},"finish_reason":null}]}` + "\n\n",
-		closing: chunk + `{},"finish_reason":"stop"}],` + usage + "\n\ndata: [DONE]\n\n",
-		count:   x.wordCount(),
-	})
+	chunk := func(delta, finish, after string) {
+		x.write("data: ")
+		head()
+		x.write(`,"object":"chat.completion.chunk","choices":[{"index":0,"delta":`, delta, `,"finish_reason":`, finish, `}]`, after)
+	}
+	chunk(`{"role":"assistant","content":""}`, "null", "}\n\n")
+	x.answerEvents(x.wordCount(), func() { chunk(`{"content":"`+word+`"}`, "null", "}\n\n") })
+	chunk(`{}`, `"stop"`, "")
+	usage()
+	x.write("\n\ndata: [DONE]\n\n")
 }
 
-func answerResponse(x *exchange, c completion) {
-	head := `{"id":"resp_` + c.serial + `","object":"response","created_at":` + c.created + `,"model":` + c.model
-	whole := func(text string) string {
-		return head + `,"status":"completed","output":[{"id":"msg_1","type":"message","role":"assistant","status":"completed",` +
-			`"content":[{"type":"output_text","annotations":[],"text":"` + text + `"}]}],` +
-			`"usage":{"input_tokens":` + c.input + `,"output_tokens":` + c.output + `,"total_tokens":` + c.total + `}}`
+func answerResponse(x *exchange) {
+	const (
+		item  = `{"id":"msg_1","type":"message","role":"assistant","status":`
+		part  = `{"type":"output_text","annotations":[],"text":"`
+		place = `,"item_id":"msg_1","output_index":0,"content_index":0`
+	)
+	head := func() { x.writeOpenAIHead(`{"id":"resp_`, `","object":"response","created_at":`) }
+	whole := func(words int) {
+		head()
+		x.write(`,"status":"completed","output":[`+item+`"completed","content":[`+part, strings.Repeat(word, words), `"}]}]`)
+		x.writeOpenAIUsage(`"input_tokens":`, `,"output_tokens":`)
 	}
 	if !x.prompt.stream {
-		x.answerJSON(http.StatusOK, whole(word))
+		x.answerJSON(http.StatusOK)
+		whole(1)
 		return
 	}
-	const place = `,"item_id":"msg_1","output_index":0,"content_index":0`
-	x.answerEvents(events{
-		opening: typedEvent("response.created", `,"response":`+head+`,"status":"in_progress","output":[]}`) +
-			typedEvent("response.output_item.added", `,"output_index":0,"item":{"id":"msg_1","type":"message","role":"assistant","status":"in_progress","content":[]}`) +
-			typedEvent("response.content_part.added", place+`,"part":{"type":"output_text","annotations":[],"text":""}`),
-		each:    typedEvent("response.output_text.delta", place+`,"delta":"`+word+`"`),
-		closing: typedEvent("response.completed", `,"response":`+whole(strings.Repeat(word, x.wordCount()))),
-		count:   x.wordCount(),
-	})
+	x.beginEvent("response.created")
+	x.write(`,"response":`)
+	head()
+	x.endEvent(`,"status":"in_progress","output":[]}`)
+	x.event("response.output_item.added", `,"output_index":0,"item":`+item+`"in_progress","content":[]}`)
+	x.event("response.content_part.added", place+`,"part":`+part+`"}`)
+	x.answerEvents(x.wordCount(), func() { x.event("response.output_text.delta", place+`,"delta":"`+word+`"`) })
+	x.beginEvent("response.completed")
+	x.write(`,"response":`)
+	whole(x.wordCount())
+	x.endEvent("")
 }
 
-func answerEmbedding(x *exchange, c completion) {
-	x.answerJSON(http.StatusOK, `{"object":"list","model":`, c.model, `,"data":[{"object":"embedding","index":0,"embedding":[0.6,0.8]}],`+
-		`"usage":{"prompt_tokens":`, c.input, `,"total_tokens":`, c.total, `}}`)
-}
-
-// typedEvent returns an event whose data repeats its type, followed by more fields.
-func typedEvent(kind, fields string) string {
-	return "event: " + kind + "\ndata: {\"type\":\"" + kind + `"` + fields + "}\n\n"
+func answerEmbedding(x *exchange) {
+	x.writeString(`{"object":"list","data":[{"object":"embedding","index":0,"embedding":[0.6,0.8]}],"model":`, x.prompt.model)
+	x.writeInt(`,"usage":{"prompt_tokens":`, x.prompt.input)
+	x.writeInt(`,"total_tokens":`, x.prompt.input)
+	x.answerJSON(http.StatusOK, `}}`)
 }

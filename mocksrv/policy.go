@@ -1,7 +1,10 @@
 package mocksrv
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -106,6 +109,21 @@ const (
 	// ByModel is the "model" of a JSON body.
 	ByModel
 )
+
+// UnmarshalText reads names separated by commas: ip, api-key, account, route, method, host and model.
+func (k *Key) UnmarshalText(text []byte) error {
+	names := []string{"ip", "api-key", "account", "route", "method", "host", "model"} // in the order of the bits
+	var key Key
+	for name := range strings.SplitSeq(string(text), ",") {
+		i := slices.Index(names, strings.ToLower(strings.TrimSpace(name)))
+		if i < 0 {
+			return fmt.Errorf("%q is not one of %s", name, strings.Join(names, ", "))
+		}
+		key |= 1 << i
+	}
+	*k = key
+	return nil
+}
 
 // A Unit is what a policy counts.
 type Unit string

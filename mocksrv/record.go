@@ -1,6 +1,7 @@
 package mocksrv
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -35,7 +36,6 @@ const (
 const recordedBody = 4 << 10
 
 // A Request is the record of one request. It holds credentials as they were sent.
-// Records share their Header and Body, which must not be changed.
 type Request struct {
 	// Time is when the request was counted, without [Config.ClockSkew].
 	Time   time.Time
@@ -55,21 +55,58 @@ type Request struct {
 	Break Break
 }
 
-// A ring keeps the latest size records.
+// An entry is a record as it is kept: in buffers that the entry replacing it can use again.
+type entry struct {
+	Request          // without its Header
+	header  []string // names and values in turn
+}
+
+func (e *entry) fill(x *exchange, status int, body []byte) {
+	e.Request = Request{
+		Time: x.arrived, Method: x.method, URL: *x.request.URL,
+		Body:    append(e.Body[:0], body[:min(len(body), recordedBody)]...),
+		Outcome: x.outcome, Status: status, Break: x.reply.Break,
+	}
+	e.URL.Host = x.host
+	if e.Break == ResetConnection || e.Break == LoseAnswer || e.Break == Stall {
+		e.Status = 0
+	}
+	if ch := cmp.Or(x.refusal, x.observed); ch != nil {
+		e.Policy = ch.Name
+	}
+	e.header = e.header[:0]
+	for name, values := range x.request.Header {
+		for _, value := range values {
+			e.header = append(e.header, name, value)
+		}
+	}
+}
+
+func (e *entry) export() Request {
+	r := e.Request
+	r.Header, r.Body = make(http.Header, len(e.header)/2), append([]byte(nil), r.Body...)
+	for pair := range slices.Chunk(e.header, 2) {
+		r.Header[pair[0]] = append(r.Header[pair[0]], pair[1])
+	}
+	return r
+}
+
+// A ring keeps the latest size entries.
 type ring struct {
 	size    int
 	oldest  int
-	records []Request
+	entries []entry
 }
 
-func (r *ring) add(record *Request) {
-	switch {
-	case len(r.records) < r.size:
-		r.records = append(r.records, *record)
-	case r.size > 0:
-		r.records[r.oldest] = *record
-		r.oldest = (r.oldest + 1) % r.size
+// next returns the entry to fill.
+func (r *ring) next() *entry {
+	if len(r.entries) < r.size {
+		r.entries = append(r.entries, entry{})
+		return &r.entries[len(r.entries)-1]
 	}
+	e := &r.entries[r.oldest]
+	r.oldest = (r.oldest + 1) % r.size
+	return e
 }
 
 // Stats returns the counts so far. A request is in them before its client sees the answer.
@@ -82,10 +119,11 @@ func (s *Server) Stats() Stats {
 // Requests returns the latest requests, oldest first. See [Config.Record].
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
-	records := slices.Clone(s.ring.records)
-	oldest := s.ring.oldest
+	records := make([]Request, len(s.ring.entries))
+	for i := range records {
+		records[i] = s.ring.entries[(s.ring.oldest+i)%len(records)].export()
+	}
 	s.mu.Unlock()
-	records = slices.Concat(records[oldest:], records[:oldest])
 	// A handler's answer is recorded when it begins, which can be after a later request's.
 	slices.SortStableFunc(records, func(a, b Request) int { return a.Time.Compare(b.Time) })
 	return records
@@ -93,29 +131,14 @@ func (s *Server) Requests() []Request {
 
 func (x *exchange) record(status int, body []byte) {
 	s := x.server
-	if s.cfg.Record < 0 && s.cfg.OnRequest == nil {
-		return
+	if s.cfg.Record > 0 {
+		s.mu.Lock()
+		s.ring.next().fill(x, status, body)
+		s.mu.Unlock()
 	}
-	if x.reply.Break == ResetConnection || x.reply.Break == LoseAnswer || x.reply.Break == Stall {
-		status = 0
-	}
-	if cap(body) > recordedBody {
-		body = slices.Clone(body[:min(len(body), recordedBody)])
-	}
-	record := Request{
-		Time: x.arrived, Method: x.method, URL: *x.request.URL, Header: x.request.Header.Clone(), Body: body,
-		Outcome: x.outcome, Status: status, Break: x.reply.Break,
-	}
-	record.URL.Host = x.host
-	if x.refusal != nil {
-		record.Policy = x.refusal.Name
-	} else if x.observed != nil {
-		record.Policy = x.observed.Name
-	}
-	s.mu.Lock()
-	s.ring.add(&record)
-	s.mu.Unlock()
 	if s.cfg.OnRequest != nil {
-		s.cfg.OnRequest(record)
+		var e entry
+		e.fill(x, status, body)
+		s.cfg.OnRequest(e.export())
 	}
 }

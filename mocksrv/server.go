@@ -34,6 +34,7 @@ type Server struct {
 	socket   *httptest.Server // set by Start
 	closed   chan struct{}
 	closing  sync.Once
+	spare    sync.Pool // of *exchange
 
 	mu     sync.Mutex
 	random *rand.Rand
@@ -149,6 +150,7 @@ func (s *Server) SetPolicies(policies ...Policy) error {
 // concurrency slot. Its body, if any, is consumed.
 func (s *Server) Spend(r *http.Request) bool {
 	x := s.newExchange(r)
+	defer x.recycle()
 	defer x.closeBody()
 	rules := *s.rules.Load()
 	if x.readWhole(rules) != nil {

@@ -20,12 +20,13 @@ func Shopify() Config {
 
 func reportShopify(x *exchange) {
 	if ch := x.tightest(); ch != nil {
-		x.set("X-Shopify-Shop-Api-Call-Limit", itoa(ch.limit.size-ch.remaining)+"/"+itoa(ch.limit.size))
+		used := appendInt(x.values, ch.limit.size-ch.remaining)
+		x.endField("X-Shopify-Shop-Api-Call-Limit", appendParam(used, "/", ch.limit.size))
 	}
 }
 
 func refuseShopify(x *exchange) {
-	x.setRetryAfter(func(x *exchange, t instant) string { return x.delta(t) + ".0" })
+	x.setRetryAfter(func(x *exchange, b []byte, t instant) []byte { return append(delta(x, b, t), ".0"...) })
 	x.server.dialect.fail(x, http.StatusTooManyRequests, "Exceeded the call limit for this API client.")
 }
 
@@ -46,8 +47,10 @@ func answerShopify(x *exchange) {
 	case name == "count":
 		x.answerJSON(status, `{"count":1}`)
 	case one:
-		x.answerJSON(status, `{`, quote(strings.TrimSuffix(name, "s")), `:{"id":1}}`)
+		x.writeString(`{`, strings.TrimSuffix(name, "s"))
+		x.answerJSON(status, `:{"id":1}}`)
 	default:
-		x.answerJSON(status, `{`, quote(name), `:[{"id":1}]}`)
+		x.writeString(`{`, name)
+		x.answerJSON(status, `:[{"id":1}]}`)
 	}
 }

@@ -1,31 +1,54 @@
 package mocksrv
 
-import "net/http"
+import (
+	"net/http"
+	"slices"
+)
 
-// events is an answer in server-sent events: count with content, between an opening and a closing.
-type events struct {
-	opening, each, closing string
-	count                  int
-}
+// events says which part of an answer's content is a server-sent event to be sent count times.
+type events struct{ start, end, count int }
 
-func (x *exchange) answerEvents(e events) {
-	x.status, x.events = http.StatusOK, &e
+// answerEvents makes the answer a stream. What was written before is its opening, each writes
+// the event that repeats, and what is written afterwards closes it.
+func (x *exchange) answerEvents(count int, each func()) {
+	x.status = http.StatusOK
 	x.set("Content-Type", "text/event-stream")
+	start := len(x.content)
+	each()
+	end := len(x.content)
+	if x.server.cfg.Stream.Interval > 0 || count*(end-start) > 64<<10 {
+		x.events = events{start, end, count}
+		return
+	}
+	// A short stream with no pauses arrives all at once anyway.
+	x.content = slices.Grow(x.content, count*(end-start))
+	for range count - 1 {
+		x.content = append(x.content, x.content[start:end]...)
+	}
 }
 
-func (x *exchange) stream(w *answerWriter) error {
-	interval, text := x.server.cfg.Stream.Interval, []byte(x.events.opening+x.events.each)
+// stream sends all but the last of the repeated events, and returns the rest of the content.
+func (x *exchange) stream(w *answerWriter) ([]byte, error) {
+	from := 0
 	for range x.events.count - 1 {
-		if _, err := w.Write(text); err != nil {
-			return err
+		if _, err := w.Write(x.content[from:x.events.end]); err != nil {
+			return nil, err
 		}
 		w.Flush()
-		if err := x.sleep(interval); err != nil {
-			return err
+		if err := x.sleep(x.server.cfg.Stream.Interval); err != nil {
+			return nil, err
 		}
-		text = text[len(text)-len(x.events.each):]
+		from = x.events.start
 	}
-	x.release() // before the client can see the end and send its next request
-	_, err := w.Write(append(text, x.events.closing...))
-	return err
+	return x.content[from:], nil
+}
+
+// beginEvent starts an event whose data repeats its type. More fields may follow, then endEvent.
+func (d *draft) beginEvent(kind string) { d.write("event: ", kind, "\ndata: {\"type\":\"", kind, `"`) }
+
+func (d *draft) endEvent(fields string) { d.write(fields, "}\n\n") }
+
+func (d *draft) event(kind, fields string) {
+	d.beginEvent(kind)
+	d.endEvent(fields)
 }

@@ -24,21 +24,16 @@ type verdict struct {
 	observed *charge       // an ObserveOnly policy that would have
 	queued   time.Duration // the wait in a leaky bucket
 	holding  bool          // concurrency slots are to be released
-
-	// Room for the usual request, so that it needs no allocations of its own.
-	chargeSpace [3]charge
-	keySpace    [96]byte
+	keys     []byte        // backs the charges' keys
 }
 
 // price works out c's charges. It runs the user's functions, so it is called without the lock.
 func (v *verdict) price(rules []*rule, c *call) {
-	v.charges = v.chargeSpace[:0]
-	keys := v.keySpace[:0]
 	for _, r := range rules {
 		if pattern, ok := r.covers(c); ok {
-			start := len(keys)
-			keys = r.appendKey(keys, c, pattern)
-			v.charges = append(v.charges, charge{rule: r, limit: r.limit(c), cost: r.cost(c), key: keys[start:]})
+			start := len(v.keys)
+			v.keys = r.appendKey(v.keys, c, pattern)
+			v.charges = append(v.charges, charge{rule: r, limit: r.limit(c), cost: r.cost(c), key: v.keys[start:]})
 		}
 	}
 }

@@ -3,43 +3,87 @@ package mocksrv
 import (
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"time"
 )
 
 const jsonType = "application/json"
 
-// set sets a field of the answer. name is in canonical form.
-func (x *exchange) set(name, value string) {
-	x.values = append(x.values, value)
-	n := len(x.values)
-	x.header[name] = x.values[n-1 : n : n]
+// A draft is an answer being written. Its buffers serve many requests in turn, so that
+// a finished answer costs a few allocations however many fields it has.
+type draft struct {
+	status  int     // 0 if Config.Handler is to answer
+	fields  []field // of the header
+	values  []byte  // of the fields, end to end
+	content []byte
+	events  events
 }
 
-func (x *exchange) setInt(name string, value int64) { x.set(name, itoa(value)) }
-
-// answerJSON makes the parts, joined, the answer's body.
-func (x *exchange) answerJSON(status int, parts ...string) {
-	size := 0
-	for _, part := range parts {
-		size += len(part)
-	}
-	x.status, x.content = status, make([]byte, 0, size)
-	for _, part := range parts {
-		x.content = append(x.content, part...)
-	}
-	x.set("Content-Type", jsonType)
+// A field's value runs from the end of the one before it to end.
+type field struct {
+	name string
+	end  int
 }
 
-// quote returns s as a JSON string.
-func quote(s string) string {
+// endField makes a field of what has been appended to values since the last one.
+// name is in canonical form.
+func (d *draft) endField(name string, values []byte) {
+	d.values, d.fields = values, append(d.fields, field{name, len(values)})
+}
+
+func (d *draft) set(name, value string) { d.endField(name, append(d.values, value...)) }
+
+func (d *draft) setInt(name string, value int64) { d.endField(name, appendInt(d.values, value)) }
+
+func (x *exchange) setTime(name string, format timeFormat, t instant) {
+	x.endField(name, format(x, x.values, t))
+}
+
+// write adds to the body.
+func (d *draft) write(parts ...string) {
+	b := d.content
+	for _, part := range parts {
+		b = append(b, part...)
+	}
+	d.content = b
+}
+
+func (d *draft) writeInt(before string, n int64) {
+	d.content = appendInt(append(d.content, before...), n)
+}
+
+// writeString adds s to the body as a JSON string.
+func (d *draft) writeString(before, s string) {
 	for i := range len(s) {
 		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
 			quoted, _ := json.Marshal(s) // cannot fail on a string
-			return string(quoted)
+			d.write(before, string(quoted))
+			return
 		}
 	}
-	return `"` + s + `"`
+	d.write(before, `"`, s, `"`)
 }
+
+// answerJSON sets the status, and adds the parts to the body.
+func (d *draft) answerJSON(status int, parts ...string) {
+	d.status = status
+	d.set("Content-Type", jsonType)
+	d.write(parts...)
+}
+
+// copyHeader adds the fields to h. text starts with a copy of the values.
+func (x *exchange) copyHeader(h http.Header, text string) {
+	values, start := make([]string, len(x.fields)), 0
+	for i, f := range x.fields {
+		values[i], start = text[start:f.end], f.end
+		h[f.name] = values[i : i+1 : i+1]
+	}
+	for name, values := range x.reply.Header {
+		h[http.CanonicalHeaderKey(name)] = append([]string(nil), values...)
+	}
+}
+
+func appendInt(b []byte, n int64) []byte { return strconv.AppendInt(b, n, 10) }
 
 // An httpDate is one second's Date field.
 type httpDate struct {
