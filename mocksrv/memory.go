@@ -93,22 +93,45 @@ func (x *exchange) deliverPiped() (*http.Response, error) {
 	ctx, hangUp := context.WithCancel(sent.Context())
 	x.request = asReceived(ctx, sent, &x.call)
 	p := newPipe(ctx, sent, hangUp, x.server.closed)
+	x.server.track(p)
 	go func() {
 		err := errBroken
 		defer func() {
 			if v := recover(); v != nil && v != http.ErrAbortHandler { //nolint:errorlint // As net/http compares it.
 				err = fmt.Errorf("mocksrv: the handler panicked: %v", v)
 			}
+			if ctx.Err() != nil { // the handler may have stopped short
+				err = errBroken
+			}
 			x.release()
 			if sent.Body != nil {
 				_ = sent.Body.Close()
 			}
+			x.server.forget(p)
 			p.finish(err)
 			hangUp()
 		}()
 		err = x.deliver(p, x.request)
 	}()
 	return p.response()
+}
+
+// track has Close hang up on p's handler, even if no client is reading from it.
+func (s *Server) track(p *pipe) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pipes[p] = struct{}{}
+	select {
+	case <-s.closed:
+		p.hangUp()
+	default:
+	}
+}
+
+func (s *Server) forget(p *pipe) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.pipes, p)
 }
 
 // asReceived returns a client's request as a server would hand it to a handler.

@@ -2,6 +2,7 @@ package mocksrv
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -87,8 +88,6 @@ func (p *pipe) Write(b []byte) (int, error) {
 		select {
 		case <-p.writable:
 		case <-p.ctx.Done():
-		case <-p.closed:
-			return written, errBroken
 		}
 	}
 }
@@ -106,8 +105,8 @@ func (p *pipe) finish(err error) {
 	p.mu.Lock()
 	defer signal(p.readable)
 	defer p.mu.Unlock()
-	if err != nil {
-		p.err = err
+	if err != nil || p.err != nil {
+		p.err = cmp.Or(p.err, err)
 		return
 	}
 	p.WriteHeader(http.StatusOK)
@@ -148,7 +147,6 @@ func (p *pipe) await() error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	case <-p.closed:
-		p.hangUp()
 		return errBroken
 	}
 }

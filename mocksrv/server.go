@@ -41,6 +41,7 @@ type Server struct {
 	script []Reply // what is left of it
 	stats  Stats
 	ring   ring
+	pipes  map[*pipe]struct{} // whose answers are still being written
 }
 
 // New returns a server that is not listening, or a [*ConfigError].
@@ -61,8 +62,9 @@ func New(cfg Config) (*Server, error) {
 		accounts: map[string]Account{},
 		started:  time.Now(),
 		closed:   make(chan struct{}),
-		random:   rand.New(rand.NewPCG(cfg.Seed, 0)), //nolint:gosec // Faults must repeat for a seed.
+		random:   rand.New(rand.NewPCG(cfg.Seed, 0)),
 		script:   slices.Clone(cfg.Script),
+		pipes:    map[*pipe]struct{}{},
 		ring:     ring{size: cfg.Record},
 	}
 	for _, account := range cfg.Accounts {
@@ -116,7 +118,12 @@ func (s *Server) Client() *http.Client {
 // and closes the socket if there is one. It may be called more than once.
 func (s *Server) Close() {
 	s.closing.Do(func() {
+		s.mu.Lock()
 		close(s.closed)
+		for p := range s.pipes {
+			p.hangUp()
+		}
+		s.mu.Unlock()
 		if s.socket != nil {
 			s.socket.CloseClientConnections()
 			s.socket.Close()

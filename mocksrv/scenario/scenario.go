@@ -14,7 +14,7 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"strconv"
+	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -58,9 +58,12 @@ func Load(path string) (mocksrv.Config, error) {
 
 // Parse reads a scenario of at most 1 MiB. It returns a Config that [mocksrv.New] accepts, or an [*Error].
 func Parse(data []byte) (mocksrv.Config, error) {
+	if len(data) > maxFileSize {
+		return mocksrv.Config{}, &Error{Cause: "the file is larger than 1 MiB"}
+	}
 	root, err := document(data)
 	if err != nil {
-		return mocksrv.Config{}, err
+		return mocksrv.Config{}, placed(err, data)
 	}
 	r := &reader{origins: map[string]value{}}
 	cfg := readConfig(value{reader: r, name: "the file", line: root.Line}.of(root))
@@ -74,9 +77,6 @@ func Parse(data []byte) (mocksrv.Config, error) {
 }
 
 func document(data []byte) (*yaml.Node, error) {
-	if len(data) > maxFileSize {
-		return nil, &Error{Cause: "the file is larger than 1 MiB"}
-	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
@@ -87,7 +87,7 @@ func document(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, syntaxError(err)
+			return nil, err
 		case isNull(doc.Content[0]):
 		case root != nil:
 			return nil, &Error{doc.Line, "a second document begins here, but a file holds one scenario"}
@@ -97,14 +97,23 @@ func document(data []byte) (*yaml.Node, error) {
 	}
 }
 
-var yamlLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var (
+	yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	lineEnd    = regexp.MustCompile(`\r\x00\n\x00|\r\n|[\r\n]\x00?`) // the NULs are UTF-16's
+)
 
-func syntaxError(err error) *Error {
-	e := &Error{Cause: "invalid YAML: " + yamlLine.ReplaceAllString(err.Error(), "")}
-	if m := yamlLine.FindStringSubmatch(err.Error()); m != nil {
-		e.Line, _ = strconv.Atoi(m[1])
+// placed gives a syntax error its line. The YAML library names the start of the block around the
+// mistake, or no line at all, so this finds the fewest lines that fail in the same way.
+func placed(err error, data []byte) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
 	}
-	return e
+	ends := lineEnd.FindAllIndex(data, -1)
+	line := 1 + sort.Search(len(ends), func(i int) bool {
+		_, again := document(data[:ends[i][1]])
+		return again != nil && again.Error() == err.Error()
+	})
+	return &Error{line, "invalid YAML: " + yamlPrefix.ReplaceAllString(err.Error(), "")}
 }
 
 // locate restates the server's objection to a field in the file's terms. A field that the file
