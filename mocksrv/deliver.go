@@ -12,12 +12,8 @@ import (
 // ServeHTTP answers a request that came over a connection.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := s.newExchange(r)
-	defer func() {
-		x.release()
-		if x.status != 0 { // a handler may have kept the body
-			x.recycle()
-		}
-	}()
+	defer x.recycle()
+	defer x.release()
 	if x.prepare() != nil || x.deliver(w, r) != nil {
 		x.release()
 		abort(w, x.reply.Break != CutBody)
@@ -76,6 +72,7 @@ func (x *exchange) runHandler(out *answerWriter, r *http.Request) {
 	default:
 		r.Body = seen
 	}
+	x.body = nil // the handler may keep it, so it is not for recycling
 	out.begun = func(status int) { x.record(status, seen.bytes()) }
 	defer out.begin(0) // a handler that panics is recorded too
 	x.server.cfg.Handler.ServeHTTP(out, r)

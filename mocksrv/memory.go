@@ -110,6 +110,7 @@ func (x *exchange) deliverPiped() (*http.Response, error) {
 			x.server.forget(p)
 			p.finish(err)
 			hangUp()
+			x.recycle()
 		}()
 		err = x.deliver(p, x.request)
 	}()

@@ -122,7 +122,7 @@ func TestEveryBodyIsJSON(t *testing.T) {
 		cfg := mocksrv.Script(400, 429, 500, 529)
 		cfg.Dialect, cfg.Policies = dialect, []mocksrv.Policy{{Quota: 6, Window: time.Hour}}
 		srv := mocksrv.InMemory(t, cfg)
-		for _, path := range strings.Fields("/ / / / / /chat/completions /responses /embeddings /messages /graphql /refused") {
+		for path := range strings.FieldsSeq("/ / / / / /chat/completions /responses /embeddings /messages /graphql /refused") {
 			a := post(t, srv, path, `{"model":"\"\u00e9\n"}`)
 			assert.True(t, json.Valid([]byte(a.body)), "%s %s: %s", dialect, path, a.body)
 			assert.Equal(t, "application/json", a.header.Get("Content-Type"))

@@ -264,7 +264,7 @@ func TestRecords(t *testing.T) {
 	cfg.Record = 2
 	bothWays(t, "", cfg, func(t *testing.T, srv *mocksrv.Server) {
 		var early []mocksrv.Request
-		for _, n := range strings.Split("12345", "") {
+		for n := range strings.SplitSeq("12345", "") {
 			post(t, srv, "/"+n, "body "+n, "N", n)
 			if early == nil {
 				early = srv.Requests()

@@ -113,7 +113,23 @@ func placed(err error, data []byte) *Error {
 		_, again := document(data[:ends[i][1]])
 		return again != nil && again.Error() == err.Error()
 	})
-	return &Error{line, "invalid YAML: " + yamlPrefix.ReplaceAllString(err.Error(), "")}
+	text := lineEnd.Split(string(data), line+1)[line-1]
+	return &Error{line, "invalid YAML: " + yamlPrefix.ReplaceAllString(err.Error(), "") + hint(text)}
+}
+
+// hint names the usual causes of a syntax error that are hard to see. The line itself may hold a key.
+func hint(line string) string {
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.Contains(line, "\u00a0"):
+		return "; the line has a no-break space"
+	case strings.HasPrefix(line, "```"):
+		return "; remove the Markdown fence"
+	case strings.Contains(line, "/{"):
+		return "; inside [ ] or { }, put a route with a {name} in quotes"
+	}
+	return ""
 }
 
 // locate restates the server's objection to a field in the file's terms. A field that the file
