@@ -49,3 +49,10 @@ func AttemptTimeout(d time.Duration) CallOption {
 func Idempotent() CallOption {
 	return func(o *call.Overrides) { o.Idempotent = true }
 }
+
+// NoWait ends a call rather than let it wait, in line or between attempts, for callers that would
+// sooner requeue the work. It gets the server's response if it was sent, and otherwise a
+// [*WaitError] with the time to come back.
+func NoWait() CallOption {
+	return func(o *call.Overrides) { o.NoWait = true }
+}

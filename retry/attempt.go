@@ -25,6 +25,6 @@ type Attempt struct {
 	// Previous is the delay that came before this attempt, or zero for the first.
 	Previous time.Duration
 	// Paced reports that a pacer will hold the next attempt until there is quota for it, so that
-	// [Delay] need not wait for a reset.
+	// [Delay] need not wait for a reset. It is not yet set when a classifier runs.
 	Paced bool
 }

@@ -146,6 +146,14 @@ func TestDefaultTimeForAttempts(t *testing.T) {
 	})
 }
 
+func TestRetryThatIsHeldUpPastItsTimeIsNotSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := fake.NewScript(fake.Answer(503), answerOK)
+		slow := hooks.Hooks{OnRetry: func(context.Context, hooks.Retry) { time.Sleep(time.Hour) }}
+		assertWhole(t, 503, fake.Get(t.Context(), transport.Retry(headroom.WithHooks(slow))(s)))
+	})
+}
+
 func TestClientTimeoutCountsAsADeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := script(fake.Answer(429, "Retry-After: 30"))

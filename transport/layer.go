@@ -76,7 +76,8 @@ func (l *layer) lead(s stage, req *http.Request) (*http.Response, error) {
 		return nil, errNoURL
 	}
 	c := l.newCall(req)
-	c.Begin(l.cfg, req, l.now())
+	c.Begin(req, l.now())
+	l.join(c)
 	ended, delivered := false, false
 	defer func() {
 		if delivered {
@@ -108,6 +109,13 @@ func (l *layer) newCall(req *http.Request) *call.Call {
 	c, _ := l.calls.Get().(*call.Call)
 	c.Unsent = req.Body
 	return c
+}
+
+// join gives c the settings of this middleware and of the one that it passes calls to directly.
+func (l *layer) join(c *call.Call) {
+	if c.Join(l.cfg); l.inner != nil {
+		c.Join(l.innerCfg)
+	}
 }
 
 func (l *layer) recycle(c *call.Call) {

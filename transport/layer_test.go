@@ -114,6 +114,22 @@ func TestEachEventFiresOnce(t *testing.T) {
 	})
 }
 
+func TestWhyPaceAloneEndsACall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var events fake.Log
+		rt := transport.Pace(headroom.WithHooks(events.Hooks()))(fake.NewScript(
+			answerOK, fake.Fail(assert.AnError), fake.Hang, fake.Answer(429, "Retry-After: 3000")))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		fake.Get(ctx, rt)
+		assert.Same(t, assert.AnError, fake.Get(ctx, rt).Err, "an outer retry layer gets the error as it was")
+		fake.Get(ctx, rt)
+		fake.Get(t.Context(), rt)
+		fake.Get(t.Context(), rt)
+		assert.Equal(t, []hooks.Reason{hooks.Answered, hooks.Permanent, hooks.Deadline, hooks.MaxAttempts, hooks.MaxWait}, events.Reasons())
+	})
+}
+
 func TestHooksRunInOrderWithTheCallersContext(t *testing.T) {
 	var order []string
 	var ctx context.Context

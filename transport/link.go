@@ -73,7 +73,7 @@ func (l *layer) follow(k *link, s stage, req *http.Request) (resp *http.Response
 	c := l.newCall(req)
 	c.State = k.state // Only the holder of the claim writes it.
 	c.Now = l.now()
-	c.Join(l.cfg)
+	l.join(c)
 	delivered := false
 	defer func() {
 		k.release(c, resp, err)

@@ -175,6 +175,17 @@ func TestOneShotBodyAfterAnEarlyAnswer(t *testing.T) {
 		assertBodies(t, s, 1, "one two three")
 		assert.Error(t, <-stale, "a cut-off attempt must not look complete")
 	})
+	inBubble(t, "that outgrows its copy during the drain leaves the response whole", func(t *testing.T) {
+		r := fake.Send(firstThen(func(req *http.Request) (*http.Response, error) {
+			upload := readerFunc(func([]byte) (int, error) {
+				defer req.Body.Close()
+				_, _ = io.Copy(io.Discard, req.Body)
+				return 0, io.EOF
+			})
+			return fake.AnswerWith(503, io.NopCloser(io.MultiReader(upload, strings.NewReader(fake.Text))))(req)
+		}, fake.NewScript(answerOK)), oneShot(t.Context(), fake.NewBody(numbered(2<<20))))
+		assertWhole(t, 503, r)
+	})
 	inBubble(t, "goes on streaming once the call has returned", func(t *testing.T) {
 		var upload io.ReadCloser
 		content := fake.NewBody("duplex")

@@ -292,6 +292,16 @@ func TestCallOptions(t *testing.T) {
 		s := script(fake.Answer(429, "Retry-After: 3000"), answerOK)
 		assertWhole(t, 200, s.get(headroom.ForCall(t.Context(), headroom.MaxWait(time.Hour))))
 	})
+	inBubble(t, "refuse to wait", func(t *testing.T) {
+		s, noWait := script(fake.Answer(429, "Retry-After: 30"), answerOK), headroom.ForCall(t.Context(), headroom.NoWait())
+		assertWhole(t, 429, s.get(noWait))
+		s.ended(t, 1, hooks.NoWait)
+
+		var refusal *headroom.WaitError
+		require.ErrorAs(t, s.get(noWait).Err, &refusal)
+		assert.GreaterOrEqual(t, time.Until(refusal.RetryAt), 30*time.Second)
+		assertWhole(t, 200, s.get(t.Context()))
+	})
 	inBubble(t, "lift the attempt timeout", func(t *testing.T) {
 		s := scriptWith(headroom.WithAttemptTimeout(time.Second), func(req *http.Request) (*http.Response, error) {
 			time.Sleep(time.Minute)

@@ -14,17 +14,16 @@ import (
 
 var errNoAnswer = errors.New("headroom: the inner transport returned neither a response nor an error")
 
-// tooLateError refuses a retry that stood in line until the time for attempts was over.
+// tooLateError refuses a retry that was held up, by a slow hook say, past the time for attempts.
 type tooLateError struct{}
 
-func (tooLateError) Error() string        { return "the retry waited in line for too long" }
+func (tooLateError) Error() string        { return "the retry was held up for too long" }
 func (tooLateError) Reason() hooks.Reason { return hooks.MaxElapsed }
 
 // send passes one attempt on, and returns exactly one of a response and an error. By then c.Now,
 // c.Report and c.Outcome describe the result. It runs no hook, but may run the user's classifier.
 func (l *layer) send(c *call.Call, req *http.Request) (*http.Response, error) {
 	if l.inner != nil {
-		c.Join(l.innerCfg)
 		resp, err := l.inner.roundTrip(c, req)
 		c.Paced = true
 		return resp, err

@@ -42,6 +42,23 @@ func TestSocketEarlyRejectionOfALargeUpload(t *testing.T) {
 	}
 }
 
+func TestSocketRejectionBeforeContinue(t *testing.T) {
+	content := numbered(2 << 20)
+	s := startSite(t, "HTTP/1.1", func(n int, w http.ResponseWriter, r *http.Request) {
+		if n == 1 {
+			w.Header().Set("Connection", "close")
+			reject(w, 429)
+			return
+		}
+		fmt.Fprint(w, digest(r.Body))
+	})
+	s.base.ExpectContinueTimeout = time.Minute
+	req := s.request(t, http.MethodPost, fake.NewBody(content))
+	req.ContentLength = int64(len(content))
+	req.Header.Set("Expect", "100-continue")
+	assert.Equal(t, digest(strings.NewReader(content)), s.do(req).Body, "too large to copy, but never read")
+}
+
 func TestSocketEarlyRejectionOfAStalledUpload(t *testing.T) {
 	onBothProtocols(t, func(t *testing.T, protocol string) {
 		source, producer := io.Pipe()

@@ -72,8 +72,8 @@ type reading struct {
 	Classifier         retry.Classifier
 	ForbiddenThrottles bool
 
-	ownDialects              bool
-	clientHooks, calledHooks *hooks.Hooks
+	ownDialects               bool
+	clientHooks, perCallHooks *hooks.Hooks
 }
 
 // An Outcome is what came of the latest attempt.
@@ -113,8 +113,8 @@ type Refusal interface {
 	Reason() hooks.Reason
 }
 
-// Begin starts a call for req in a zero or reset Call.
-func (c *Call) Begin(cfg *config.Config, req *http.Request, now time.Time) {
+// Begin starts a call for req in a zero or reset Call. At least one [Call.Join] must follow.
+func (c *Call) Begin(req *http.Request, now time.Time) {
 	ctx := req.Context()
 	c.Context, c.Method = ctx, req.Method
 	if c.Method == "" {
@@ -124,20 +124,18 @@ func (c *Call) Begin(cfg *config.Config, req *http.Request, now time.Time) {
 	c.Overrides = overridesOf(ctx)
 	c.Attempt = 1
 	c.Start, c.Now = now, now
-	c.Parser = cfg.Parser
-	if c.calledHooks = hooks.FromContext(ctx); c.calledHooks != nil {
-		c.Hooks = c.calledHooks
+	if c.perCallHooks = hooks.FromContext(ctx); c.perCallHooks != nil {
+		c.Hooks = c.perCallHooks
 	} else {
 		c.Hooks = &noHooks
 	}
-	c.Join(cfg)
 }
 
 // Join adds the settings of a middleware that the call enters. Where two middlewares set the same
 // thing the outer one's holds, which is what keeps a hook given to both from running twice.
 func (c *Call) Join(cfg *config.Config) {
-	if !c.ownDialects && len(cfg.Dialects) > 0 {
-		c.Parser, c.ownDialects = cfg.Parser, true
+	if !c.ownDialects {
+		c.Parser, c.ownDialects = cfg.Parser, len(cfg.Dialects) > 0
 	}
 	if c.Classifier == nil {
 		c.Classifier = cfg.Classifier

@@ -28,8 +28,8 @@ func (c *Call) addHooks(inner *hooks.Hooks) {
 		c.clientHooks = &h
 	}
 	c.Hooks = c.clientHooks
-	if c.calledHooks != nil {
-		joined := hooks.Join(*c.clientHooks, *c.calledHooks)
+	if c.perCallHooks != nil {
+		joined := hooks.Join(*c.clientHooks, *c.perCallHooks)
 		c.Hooks = &joined
 	}
 }
