@@ -77,8 +77,8 @@ var fates = rapid.Custom(func(t *rapid.T) fate {
 var plans = rapid.Custom(func(t *rapid.T) plan {
 	return plan{
 		Start:    drawMoment(t, "start"),
-		Cancel:   drawFrom[time.Duration](t, "cancelled", 0, 0, 1) * drawMoment(t, "cancel"),
-		Deadline: drawFrom[time.Duration](t, "bounded", 0, 0, 1) * drawMoment(t, "deadline"),
+		Cancel:   drawFrom(t, "cancelled", 0, 0, drawMoment(t, "cancel")),
+		Deadline: drawFrom(t, "bounded", 0, 0, drawMoment(t, "deadline")),
 		Method:   drawFrom(t, "method", http.MethodPost, http.MethodPut),
 		Token:    drawFrom(t, "token", "a", "a", "b"),
 		Body:     drawFrom(t, "body", "none", "GetBody", "one-shot", "failing GetBody"),

@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/headroom/headroom/hooks"
+	"github.com/headroom/headroom/internal/fake"
 )
 
 func TestSocketEarlyRejectionOfALargeUpload(t *testing.T) {
