@@ -31,6 +31,14 @@ const (
 
 var errStoreSlow = errors.New("no answer within " + StoreTimeout.String())
 
+// inTime makes an error of an answer that came too late to be of use.
+func inTime(err error, took seconds) error {
+	if err == nil && took > storeTimeout {
+		return errStoreSlow
+	}
+	return err
+}
+
 // health records how the store's last errand went.
 func (f *fleet) health(err error) {
 	if (err == nil) != (f.trouble == nil) {
@@ -59,9 +67,9 @@ func (p *Pacer) announce(now, until seconds, budgets ...*budget) {
 	}
 	f.errand = append(f.errand, func() {
 		f.store.Pause(keys, duration(until-now), func(err error) {
-			now := p.lock(time.Now())
-			defer p.unlock(now)
-			f.health(err)
+			answered := p.lock(time.Now())
+			defer p.unlock(answered)
+			f.health(inTime(err, answered-now))
 		})
 	})
 }

@@ -16,7 +16,8 @@ type pool struct {
 	ledger
 	held     float64
 	epoch    string
-	lastNote string
+	lastNote string // the last one taken in
+	noted    bool   // the store has a note, of use or not
 }
 
 func newPool(b *budget) pool { return pool{local: b.meter} }
@@ -61,7 +62,7 @@ func (p *pool) note(r *reading, epoch string, now seconds) (string, time.Duratio
 	}
 	if r.epoch == epoch {
 		n.Included = r.included.lo
-	} else if p.lastNote != "" {
+	} else if p.noted {
 		return "", 0
 	}
 	if r.hasReset {
@@ -98,12 +99,14 @@ func (n *note) valid() bool {
 // update follows a tally, and reports whether the pool now knows what the fleet may spend. After
 // an outage it starts afresh, from a note that is newer than the return.
 func (p *pool) update(t *Tally, asked, now seconds, rejoin bool) (current bool) {
+	noted := t.Note != ""
 	if t.Epoch != p.epoch || rejoin {
 		if *p = (pool{local: p.local, epoch: t.Epoch}); rejoin && t.NoteAge.Seconds() > 1 {
 			t.Note = ""
 		}
 		p.settled, p.inFlight = t.Used-t.InFlight, t.InFlight+t.Held
 	}
+	p.noted = noted
 	total, settled := t.Used+t.Held, t.Used-t.InFlight
 	q, _ := p.meter.(*quota)
 	if more := total - p.spent(); more > tiny {
@@ -141,6 +144,9 @@ func (p *pool) hear(local *quota, t *Tally, asked, now seconds) {
 		if p.lastNote = t.Note; q == nil {
 			q = newQuota(&p.ledger, local.price.source)
 			q.secondHand, q.kind, q.doubts, q.cycle.period = true, local.kind, local.doubts, local.cycle.period
+			if q.price.certain() {
+				q.price.scale, q.price.most, q.price.divisor = local.price.scale, local.price.most, local.price.divisor
+			}
 			p.meter = q
 		}
 		s := n.sighting(t, asked, now)

@@ -22,6 +22,7 @@ type price struct {
 	lastUsed         float64
 
 	ours, all float64 // fading sums of our spending, and of the fall that it came with
+	wary      int     // the measurements still to make before others are taken to have left
 }
 
 // adopt moves on to a better source of costs.
@@ -76,18 +77,23 @@ func (p *price) guessing() bool { return p.ours == 0 && p.most > p.scale && p.mo
 
 // measure records that the count fell by fall, net of refill, while we spent ours.
 func (p *price) measure(ours span, fall float64, beyondDoubt bool) {
-	own := ours.mid()
-	if own <= 0 {
+	own, fade := ours.mid(), 0.8
+	switch {
+	case own <= 0:
 		return
-	}
-	if p.source != estimated {
-		if own *= p.scale; !beyondDoubt && !p.crowded() {
-			fall = own
+	case p.source == estimated:
+		own, fade = (own+ours.lo)/2, 0.6 // too low a scale is the error that costs rejections
+	case beyondDoubt:
+		if own *= p.scale; p.wary == 0 {
+			fade = 0.2 // what came before the newcomer says nothing about it
 		}
-	}
-	fade := 0.8
-	if beyondDoubt && !p.crowded() {
-		fade = 0.2 // what came before the newcomer says nothing about it
+		p.wary = 20
+	case p.wary > 0:
+		own *= p.scale
+		p.wary--
+	default:
+		own *= p.scale
+		fall, fade = own, 0
 	}
 	p.ours, p.all = p.ours*fade+own, p.all*fade+max(fall, 0)
 	if p.source == estimated {
@@ -97,13 +103,13 @@ func (p *price) measure(ours span, fall float64, beyondDoubt bool) {
 
 // crowd is how many units all callers spend for each of ours.
 func (p *price) crowd() float64 {
-	if p.source == estimated || p.all <= p.ours {
+	if p.wary == 0 || p.all <= p.ours {
 		return 1
 	}
 	return min(p.all/p.ours, 1000)
 }
 
-func (p *price) crowded() bool { return p.crowd() > 1.03 }
+func (p *price) crowded() bool { return p.wary > 0 }
 
 // perUnit is how far the count is expected to fall for each ledger unit in flight.
 func (p *price) perUnit() float64 {

@@ -190,11 +190,12 @@ func (q *quota) margin(d demand) float64 {
 	p := &q.price
 	switch crowd := p.crowd(); {
 	case p.source == estimated:
-		return min(q.size()/10, 2*q.cost(d)) + q.inFlight*p.scale/4
+		return min(q.size()/10, max(q.size()/50, 2*q.cost(d))) + q.inFlight*p.scale/4
 	case !p.crowded():
 		return 0
 	case q.kind.steady():
-		return min(q.size()/4, (2*crowd+2)*q.cost(d))
+		// The same for every caller: one that kept less would take the refill from all the rest.
+		return min(q.size()/4, max(q.size()/8, 8*q.cost(d)))
 	default:
 		return min(q.size()/8, math.Ceil(2*(crowd-1))*q.cost(d)) + 1.5*(crowd-1)*q.inFlight*p.scale
 	}
@@ -338,11 +339,14 @@ func (q *quota) forecast(now seconds, d demand, ahead int) seconds {
 	}
 	first := min(q.creditAt(now, need-tiny), q.probeAt(need))
 	if q.kind.steady() {
-		rate := min(q.refilled(now, now+1)*1.2, max(q.rates[q.kind].hi, q.rate))
+		rate := min(q.rate*1.2, max(q.rates[q.kind].hi, q.rate)) // the proved rate is on the low side
+		if q.kind == counter {
+			rate = q.size() / q.period()
+		}
 		if rate == 0 {
 			return first
 		}
-		return now + short/rate
+		return min(now+short/rate, first+float64(ahead)*q.cost(d)/rate)
 	}
 	if q.hope >= need-tiny {
 		first = min(q.expiryAt(need), q.probeAt(need))

@@ -31,7 +31,7 @@ type share struct {
 	last    report  // the last one that the store answered
 	others  float64 // the others' settled spending, as of then
 	reading reading // the newest, until it is reported
-	rejoin  bool    // spending has gone unreported, so the pool's readings are out of date
+	rejoin  bool    // the pool has no reading that is up to date, so the local meter decides
 
 	stepping bool
 	stalled  seconds // since when a call has been waiting on the store alone, or never
@@ -229,15 +229,13 @@ func (s *share) ask(step *Step, now seconds, reserve float64) {
 // stepped takes in the store's answer.
 func (p *Pacer) stepped(s *share, said *report, t *Tally, err error, now seconds) {
 	f, wanted := p.fleet, s.wanted
-	if err == nil && now-said.at > storeTimeout {
-		err = errStoreSlow
-	}
+	err = inTime(err, now-said.at)
 	f.health(err)
 	f.schedule(s)
 	p.stir(s.budget)
 	s.stepping, s.wanted, s.askAt = false, nil, now
 	if err != nil {
-		s.stalled, s.askAt = never, now+0.25+random.Float64()/2
+		s.epoch, s.stalled, s.askAt = "", never, now+0.25+random.Float64()/2
 		s.last.at = now
 		return
 	}
@@ -250,8 +248,8 @@ func (p *Pacer) stepped(s *share, said *report, t *Tally, err error, now seconds
 	s.held, s.heldTill = s.held+t.Granted, said.at+leaseTime*2/3
 	if current := s.pool.update(t, said.at, now, s.rejoin); current {
 		s.rejoin = false
-	} else if s.rejoin {
-		s.askAt = now + 0.05
+	} else if s.rejoin || !s.reading.fresh {
+		s.rejoin, s.stalled, s.askAt = true, never, now+0.05
 	}
 
 	d := demand{cost: s.cost}
