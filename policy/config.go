@@ -69,14 +69,14 @@ func (l Limit) Validate() error {
 	amount := func(v float64) bool { return v >= 0 && !math.IsInf(v, 0) }
 	switch {
 	case l.Host == "" || strings.ContainsAny(l.Host, "/@ *"):
-		return errors.New(`Host must be a host name such as "api.example.com", with no scheme, path or wildcard`)
+		return errors.New(`the Host must be a host name such as "api.example.com", with no scheme, path or wildcard`)
 	case l.Path != "" && l.Path[0] != '/':
-		return errors.New(`Path must begin with "/"`)
+		return errors.New(`the Path must begin with "/"`)
 	case !amount(l.Rate) || !amount(l.Burst) || l.Per < 0 || l.Concurrency < 0:
-		return fmt.Errorf("Rate (%v), Per (%v), Burst (%v) and Concurrency (%d) must be finite and not negative",
+		return fmt.Errorf("the Rate (%v), Per (%v), Burst (%v) and Concurrency (%d) must be finite and not negative",
 			l.Rate, l.Per, l.Burst, l.Concurrency)
 	case l.Rate == 0 && (l.Concurrency == 0 || l.Per != 0 || l.Burst != 0):
-		return errors.New("Rate must be set, unless the limit is on Concurrency alone")
+		return errors.New("the Rate must be set, unless the limit is on Concurrency alone")
 	}
 	return nil
 }

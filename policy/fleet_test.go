@@ -109,7 +109,11 @@ func TestFleetKeepsThePaceOfOneProcess(t *testing.T) {
 				eight := newSquad(t, c.server, 8, c.opts...)
 				together := eight.work(t, calls)
 				t.Logf("alone %v, together %v, %d rejected, %d steps", alone, together, eight.srv.Stats().Rejected, eight.store.steps)
-				assert.LessOrEqual(t, eight.srv.Stats().Rejected, 3)
+				allowed := 3
+				if c.server.Dialect == mocksrv.OpenAIDialect {
+					allowed = 15 // costs are a guess at first
+				}
+				assert.LessOrEqual(t, eight.srv.Stats().Rejected, allowed)
 				assert.LessOrEqual(t, together.Seconds(), 1.1*alone.Seconds())
 			})
 		})

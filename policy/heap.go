@@ -13,7 +13,6 @@ type queue[T ranked[T]] []T
 
 func (q *queue[T]) add(v T)      { heap.Push(q, v) }
 func (q *queue[T]) remove(i int) { heap.Remove(q, i) }
-func (q *queue[T]) fix(i int)    { heap.Fix(q, i) }
 
 func (q *queue[T]) Len() int           { return len(*q) }
 func (q *queue[T]) Less(i, j int) bool { return (*q)[i].before((*q)[j]) }

@@ -21,9 +21,14 @@ type cycle struct {
 	period  seconds // as stated, or the longest time to a reset seen
 	shorter seconds // without resets: the longest time known to be less than the period
 	late    bool    // the server rounds down, or is otherwise later than it says
+	early   bool    // a call on the guess of roundsUp was rejected
+	slack   seconds // added to every reset
 
 	opened  seconds // when the first call of this window was counted, or longAgo
 	safeEnd seconds // the end that this gives under either rounding, or longAgo
+
+	openedWith seconds // the time to an absolute reset, as the last opening call read it
+	alike      int     // how many openings in a row have read the same
 
 	strangers       float64 // in a log: the most of the count that is not our spending
 	peak, ours      float64 // the highest count of this window, and our spending in it
@@ -96,7 +101,10 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 		c.period = s.window
 	}
 	old := c.reset
-	later, earlier := s.reset.lo > old.hi+jitter, s.reset.hi < old.lo-jitter
+	// Over a second or two, whole seconds leave the new reset's bounds touching the old one's.
+	refilled := s.sent >= q.mark.heard && s.heard >= old.lo && s.remaining > q.recent.lowest() && s.sent >= q.recent[0].heard
+	later := s.reset.lo > old.hi+jitter || refilled && s.reset.hi > old.hi+s.precision/2
+	earlier := s.reset.hi < old.lo-jitter
 	switch {
 	case old.hi == longAgo:
 		q.beginWindow(s)
@@ -116,8 +124,8 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 	default:
 		c.reset.narrow(s.reset)
 		q.noteOpening(s)
-		if s.rejected && s.sent >= old.hi {
-			c.late = true
+		if s.rejected {
+			c.missed(s, old.hi)
 		}
 	}
 	if turned || later {
@@ -142,7 +150,39 @@ func (q *quota) noteOpening(s *sighting) {
 	if c := &q.cycle; s.own > 0 && s.used() <= s.own*q.price.scale+tiny {
 		if c.opened = s.counted; s.absolute {
 			c.safeEnd = s.counted + s.told
+			if c.alike++; s.told != c.openedWith {
+				c.openedWith, c.alike = s.told, 1
+			}
 		}
+	}
+}
+
+// roundsUp guesses that windows begin with their first call and that the server rounds their end
+// up, so that it comes a second sooner than it reads. Only trying can tell, so the guess is made
+// where it is nearly certain, or where a second is so much of the window as to be worth one 429.
+func (c *cycle) roundsUp(s *sighting) bool {
+	switch length := c.openedWith - 1; {
+	case c.early || c.late || c.safeEnd == longAgo || s.precision != 1 || length < 1:
+		return false
+	case s.window > 0:
+		return length == s.window
+	case length < 5:
+		return c.alike >= 3
+	default:
+		return c.alike >= 2 && math.Mod(length, 5) == 0
+	}
+}
+
+// missed learns from a rejection that came when the reset was thought to have passed.
+func (c *cycle) missed(s *sighting, named seconds) {
+	switch {
+	case c.roundsUp(s) && s.sent >= c.safeEnd-1:
+		c.early = true
+	case s.sent < named:
+	case !s.absolute && s.told > 0 && c.slack < 0.2:
+		c.slack = max(0.05, 4*c.slack) // it rounds up, and the call was early by a hair
+	default:
+		c.late = true
 	}
 }
 

@@ -245,6 +245,7 @@ func (p *Pacer) hold(t *Ticket, o obstacle, now seconds) (*Hold, error) {
 	if t.deadline < never {
 		t.giveUpAt = p.timeOf(t.deadline - t.usualLatency())
 	}
+	hold.Budget.Waiting++
 	t.why, t.verdict, t.woken = o.why, pending, make(chan struct{})
 	p.join(t, b)
 	return hold, nil

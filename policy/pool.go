@@ -204,6 +204,13 @@ func (p *pool) offer(now seconds, d demand) (spare, ceiling float64, readyAt sec
 	return spare, p.spent() + spare + tiny, now
 }
 
+// refills reports that the pool gains steadily with time.
+func (p *pool) refills() bool {
+	q, ok := p.meter.(*quota)
+	_, declared := p.meter.(*tokenBucket)
+	return declared || ok && q.kind.steady()
+}
+
 // spread keeps members from all asking for the same unit at the same moment.
 func (p *pool) spread(others float64) seconds {
 	longest := others / 1000

@@ -289,8 +289,10 @@ func (q *quota) dueAt() seconds {
 		return s.reset.hi + s.precision + q.latency.fixed()
 	case s.hasReset && c.late:
 		return max(c.safeEnd, c.reset.hi+s.precision+q.latency.fixed())
+	case s.hasReset && c.roundsUp(s):
+		return c.safeEnd - 1 + jitter/4
 	case s.hasReset:
-		return max(c.safeEnd, c.reset.hi) + 0.001
+		return max(c.safeEnd, c.reset.hi) + c.slack + jitter/4
 	case c.period == 0 || c.opened == longAgo || q.kind.steady():
 		return longAgo
 	case c.period-c.shorter > max(1, c.period/30):

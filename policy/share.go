@@ -269,7 +269,7 @@ func (p *Pacer) stepped(s *share, said *report, t *Tally, err error, now seconds
 // retryAt is when to ask again after the pool had nothing.
 func (s *share) retryAt(now, readyAt seconds, t *Tally) seconds {
 	others := float64(s.members - 1)
-	if t.InFlight+t.Held > 0 || readyAt == never {
+	if t.InFlight+t.Held > tiny && !s.pool.refills() || readyAt == never {
 		// An answer, or a lease given back, may change things at any moment.
 		s.backoff = min(max(2*s.backoff, 0.004), max(0.1, others/500))
 		return min(readyAt+s.pool.spread(others), now+s.backoff*(0.5+random.Float64()))

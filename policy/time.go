@@ -62,7 +62,8 @@ func (l *latency) fixed() seconds {
 	if l.samples < 4 {
 		return 0
 	}
-	return min(max(0, 2*l.least-l.usual)*0.97, 0.5)
+	// Early samples run high while connections are cold, and a few milliseconds are not worth the risk.
+	return min(max(0, 2*l.least-l.usual-0.015), 0.5)
 }
 
 // patience is how long to wait for a probe's answer before sending another.
