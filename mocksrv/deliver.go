@@ -34,7 +34,7 @@ func abort(w http.ResponseWriter, reset bool) {
 
 // deliver writes the prepared answer to r. After an error the connection is to be ended.
 func (x *exchange) deliver(w http.ResponseWriter, r *http.Request) error {
-	x.copyHeader(w.Header(), string(x.values))
+	x.copyHeader(w.Header())
 	out := &answerWriter{ResponseWriter: w, breaks: x.reply.Break}
 	if x.status == 0 {
 		x.runHandler(out, r)

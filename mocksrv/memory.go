@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"os"
 	"strconv"
-	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -23,23 +24,22 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err == nil && (x.status == 0 || x.events.count > 0 || x.reply.Break != "") {
 		return x.deliverPiped()
 	}
-	defer x.recycle()
 	x.release()
 	x.closeBody()
 	if err != nil {
 		return nil, clientError(r.Context(), err)
 	}
-	// The response and its body are one allocation, and all of their text is another.
-	whole := &struct {
+	whole := &struct { // one allocation for both
 		http.Response
 		body wholeBody
 	}{Response: newResponse(r, x.status, make(http.Header, len(x.fields)))}
-	text := string(x.values) + string(x.content)
-	x.copyHeader(whole.Header, text)
-	if hasContent(x.method, x.status) && len(x.content) > 0 {
-		whole.body.Reset(text[len(x.values):])
-		whole.Body, whole.ContentLength = &whole.body, int64(len(x.content))
+	x.copyHeader(whole.Header)
+	if !hasContent(x.method, x.status) || len(x.content) == 0 {
+		x.recycle()
+		return &whole.Response, nil
 	}
+	whole.body.owner, whole.body.rest = x, x.content
+	whole.Body, whole.ContentLength = &whole.body, int64(len(x.content))
 	return &whole.Response, nil
 }
 
@@ -83,9 +83,36 @@ func hasContent(method string, status int) bool {
 	return method != http.MethodHead && status != http.StatusNoContent && status != http.StatusNotModified
 }
 
-type wholeBody struct{ strings.Reader }
+// A wholeBody reads straight from an exchange's buffer, and recycles the exchange when closed.
+type wholeBody struct {
+	mu    sync.Mutex // Close may interrupt Read
+	owner *exchange
+	rest  []byte
+}
 
-func (*wholeBody) Close() error { return nil }
+func (b *wholeBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.owner == nil:
+		return 0, http.ErrBodyReadAfterClose
+	case len(b.rest) == 0:
+		return 0, io.EOF
+	}
+	n := copy(p, b.rest)
+	b.rest = b.rest[n:]
+	return n, nil
+}
+
+func (b *wholeBody) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.owner != nil {
+		b.owner.recycle()
+		b.owner, b.rest = nil, nil
+	}
+	return nil
+}
 
 // deliverPiped runs deliver beside the caller, for answers that are written over time.
 func (x *exchange) deliverPiped() (*http.Response, error) {

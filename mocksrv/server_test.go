@@ -280,3 +280,20 @@ func TestRecords(t *testing.T) {
 	get(t, srv, "/")
 	assert.Empty(t, srv.Requests())
 }
+
+func TestAnswersOutliveLaterRequests(t *testing.T) {
+	srv := mocksrv.InMemory(t, mocksrv.GitHub())
+	resp, err := srv.Client().Get(srv.URL + "/users/first")
+	require.NoError(t, err)
+	get(t, srv, "/users/second")
+	body, err := io.ReadAll(resp.Body)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"id":1,"name":"first"}`, string(body))
+
+	require.NoError(t, resp.Body.Close())
+	require.NoError(t, resp.Body.Close())
+	get(t, srv, "/users/third")
+	assert.Equal(t, "4999", resp.Header.Get("X-RateLimit-Remaining"))
+	_, err = resp.Body.Read(body)
+	require.ErrorIs(t, err, http.ErrBodyReadAfterClose)
+}

@@ -71,9 +71,9 @@ func (d *draft) answerJSON(status int, parts ...string) {
 	d.write(parts...)
 }
 
-// copyHeader adds the fields to h. text starts with a copy of the values.
-func (x *exchange) copyHeader(h http.Header, text string) {
-	values, start := make([]string, len(x.fields)), 0
+// copyHeader adds the fields to h.
+func (x *exchange) copyHeader(h http.Header) {
+	text, values, start := string(x.values), make([]string, len(x.fields)), 0
 	for i, f := range x.fields {
 		values[i], start = text[start:f.end], f.end
 		h[f.name] = values[i : i+1 : i+1]
