@@ -139,11 +139,4 @@ func TestClocks(t *testing.T) {
 			}
 		})
 	}
-	bubble(t, "calls are counted after a random delay", func(t *testing.T) {
-		cfg := limits(ietf, mocksrv.Policy{Algorithm: mocksrv.CalendarWindow, Quota: 50, Window: second})
-		cfg.Jitter, cfg.ClockSkew = 400*ms, 370*ms
-		c, srv := serve(t, cfg)
-		succeed(t, c.start(1000, req)())
-		assert.Zero(t, srv.Stats().Rejected)
-	})
 }

@@ -152,7 +152,8 @@ func TestCosts(t *testing.T) {
 	})
 	bubble(t, "dearer than a declared limit", func(t *testing.T) {
 		c, srv := serve(t, mocksrv.Config{}, thousand)
-		assert.ErrorContains(t, c.refuses(hooks.Permanent, tokens(1001, req)), "WithLimit")
+		refusal := c.refuses(hooks.Permanent, tokens(1001, req))
+		assert.ErrorContains(t, &refusal, "WithLimit")
 		c.goes(1, tokens(1000, req))
 		assert.Equal(t, 1, srv.Stats().Requests)
 	})
@@ -175,7 +176,7 @@ func tooDear(t *testing.T, opts ...headroom.CallOption) {
 }
 
 func TestStatedCostsJob(t *testing.T) {
-	j := llmBatch("OpenAI", mocksrv.OpenAI(), "/v1/chat/completions", fixedAnswer, (600*800/30_000-1)*minute, "large")
+	j := llmBatch("OpenAI", mocksrv.OpenAI(), fixedAnswer, (600*800/30_000-1)*minute, "large")
 	j.bar, j.options = told, []headroom.Option{headroom.WithCost(func(req *http.Request) policy.Costs {
 		return policy.Costs{parse.Tokens: float64(req.ContentLength/4 + 200)}
 	})}

@@ -117,7 +117,7 @@ func TestBudgets(t *testing.T) {
 		for _, req := range []*http.Request{req, with(req, headroom.Partition(secret))} {
 			succeed(t, c.start(1, req)())
 			refusal := c.holds(req)
-			text := fmt.Sprintf("%v %#v %+v %+v", refusal, *refusal, c.Budgets(), c.log)
+			text := fmt.Sprintf("%v %#v %+v %+v", &refusal, refusal, c.Budgets(), c.log)
 			assert.Contains(t, text, host)
 			assert.NotContains(t, text, secret)
 			assert.NotContains(t, text, encoded)

@@ -142,20 +142,20 @@ func (c client) waits(least, most time.Duration, req *http.Request) {
 }
 
 // refuses requires req to be refused at once, for the given cause.
-func (c client) refuses(cause hooks.Reason, req *http.Request) *headroom.WaitError {
+func (c client) refuses(cause hooks.Reason, req *http.Request) headroom.WaitError {
 	c.t.Helper()
 	r := c.send(req)
 	var refusal *headroom.WaitError
 	require.ErrorAs(c.t, r.Err, &refusal, "status %d after %v", r.Status, r.Took)
 	assert.Equal(c.t, cause, refusal.Cause)
 	assert.Zero(c.t, r.Took)
-	return refusal
+	return *refusal
 }
 
 // holds requires that req could not go now. It sends nothing, and no time passes.
-func (c client) holds(req *http.Request) *headroom.WaitError {
+func (c client) holds(req *http.Request) headroom.WaitError {
 	c.t.Helper()
-	return c.refuses(hooks.Deadline, within(c.t, ms, req))
+	return c.refuses(hooks.NoWait, with(req, headroom.NoWait()))
 }
 
 // rejected sends req once, and requires the server to answer with status.

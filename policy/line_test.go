@@ -99,7 +99,7 @@ func TestLine(t *testing.T) {
 		c, srv := serve(t, mocksrv.Limit(1, minute))
 		c.goes(1, req)
 		refusal := c.refuses(hooks.Deadline, within(t, second, req))
-		assert.ErrorIs(t, refusal, context.DeadlineExceeded)
+		assert.ErrorIs(t, &refusal, context.DeadlineExceeded)
 		assert.WithinDuration(t, time.Now().Add(minute), refusal.RetryAt, second)
 		between(t, minute, minute+second, refusal.Wait)
 		assert.Equal(t, 1, srv.Stats().Requests)
@@ -138,8 +138,8 @@ func TestLongestWait(t *testing.T) {
 		c, _ := serve(t, mocksrv.Limit(1, 11*minute))
 		c.goes(1, req)
 		refusal := c.refuses(hooks.MaxWait, req)
-		assert.ErrorContains(t, refusal, "WithMaxWait")
-		assert.NotErrorIs(t, refusal, context.DeadlineExceeded)
+		assert.ErrorContains(t, &refusal, "WithMaxWait")
+		assert.NotErrorIs(t, &refusal, context.DeadlineExceeded)
 		assert.WithinDuration(t, time.Now().Add(11*minute), refusal.RetryAt, second)
 		time.Sleep(62 * second)
 		c.waits(598*second, 10*minute, req)
@@ -178,6 +178,25 @@ func TestLongestWait(t *testing.T) {
 // left reports n of 100 units, and a reset in a minute.
 func left(n int, more ...string) []string {
 	return append(more, "X-Ratelimit-Limit: 100", "X-Ratelimit-Remaining: "+strconv.Itoa(n), "X-Ratelimit-Reset: 60")
+}
+
+func TestNoWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, srv := serve(t, mocksrv.Limit(2, minute))
+		req := request("/items")
+		hasty := with(req, headroom.NoWait())
+		c.goes(2, hasty)
+		refusal := c.refuses(hooks.NoWait, hasty)
+		assert.WithinDuration(t, time.Now().Add(minute), refusal.RetryAt, second)
+		c.waits(minute, minute+second, req)
+		c.goes(1, hasty)
+		assert.Equal(t, mocksrv.Stats{Requests: 4, Accepted: 4}, srv.Stats())
+
+		c, _ = serve(t, mocksrv.Script(http.StatusTooManyRequests))
+		r := c.send(hasty)
+		assert.Equal(t, http.StatusTooManyRequests, r.Status)
+		assert.Zero(t, r.Took)
+	})
 }
 
 func TestStartJitter(t *testing.T) {

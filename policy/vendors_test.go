@@ -45,8 +45,12 @@ func prompt(path, model string, inputTokens, maxTokens int) *http.Request {
 }
 
 // llmBatch is 600 prompts that average 600 tokens, each answered by a stream of 4 seconds.
-func llmBatch(name string, cfg mocksrv.Config, path string, maxTokens func(int) int, best time.Duration, models ...string) job {
+func llmBatch(name string, cfg mocksrv.Config, maxTokens func(int) int, best time.Duration, models ...string) job {
 	cfg.Latency, cfg.Jitter, cfg.Stream = 400*ms, 200*ms, mocksrv.Stream{Events: 5, Interval: second}
+	path := "/v1/chat/completions"
+	if cfg.Dialect == mocksrv.AnthropicDialect {
+		path = "/v1/messages"
+	}
 	return job{
 		name: name, server: cfg, calls: 600, workers: 32, bar: partlyTold, best: best + 4400*ms,
 		request: func(i int) *http.Request { return prompt(path, models[i%len(models)], 100+i*7%11*100, maxTokens(i)) },
@@ -57,11 +61,10 @@ func fixedAnswer(int) int { return 200 }
 
 func TestLLMBatch(t *testing.T) {
 	// A bucket gives the first minute's worth at once.
-	const chat = "/v1/chat/completions"
 	runJobs(t, []job{
-		llmBatch("OpenAI", mocksrv.OpenAI(), chat, fixedAnswer, (600*800/30_000-1)*minute, "large"),
-		llmBatch("OpenAI, two models", mocksrv.OpenAI(), chat, fixedAnswer, (300*800/30_000-1)*minute, "large", "small"),
-		llmBatch("OpenAI, answers of many lengths", mocksrv.OpenAI(), chat, func(i int) int { return 100 + i%3*300 }, (600*1000/30_000-1)*minute, "large"),
+		llmBatch("OpenAI", mocksrv.OpenAI(), fixedAnswer, (600*800/30_000-1)*minute, "large"),
+		llmBatch("OpenAI, two models", mocksrv.OpenAI(), fixedAnswer, (300*800/30_000-1)*minute, "large", "small"),
+		llmBatch("OpenAI, answers of many lengths", mocksrv.OpenAI(), func(i int) int { return 100 + i%3*300 }, (600*1000/30_000-1)*minute, "large"),
 	})
 }
 
