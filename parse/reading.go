@@ -13,7 +13,7 @@ type reading struct {
 	parser  *Parser
 	status  int
 	now     time.Time
-	date    []string // the Date field, until it is needed
+	date    []string // the Date field
 	ignored *[]Ignored
 }
 
@@ -26,6 +26,9 @@ func (rd *reading) ignore(f *field, reason string) {
 func (rd *reading) succeeded() bool { return rd.status/100 == 2 }
 
 func (rd *reading) read(fields []field, markers uint64) {
+	if rd.date != nil {
+		rd.Date = *rd.parser.dates.load(trim(rd.date[0]), readDate)
+	}
 	fields = rd.usable(fields, markers)
 	sortFields(fields)
 	for rest := fields; len(rest) > 0; {
@@ -72,9 +75,6 @@ func (rd *reading) usable(fields []field, markers uint64) []field {
 func (rd *reading) until(m moment) (time.Duration, bool) {
 	if m.at.IsZero() {
 		return m.after, true
-	}
-	if rd.date != nil {
-		rd.Date, rd.date = *rd.parser.dates.load(trim(rd.date[0]), readDate), nil
 	}
 	from := rd.Date
 	if from.IsZero() {

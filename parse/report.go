@@ -15,8 +15,8 @@ type Report struct {
 	// Limits holds each quota once, however many dialects described it. No two have the same Name
 	// and Key. Those with an unknown Remaining come last.
 	Limits []Limit
-	// Date is the server's clock. It is zero when the field is absent or malformed, and may be
-	// left zero when the response holds no absolute time to measure against it.
+	// Date is the server's clock. It is zero when the field is absent or malformed, and when the
+	// response has no header about limits.
 	Date time.Time
 	// Cached reports that the response came from a cache, so that its limits and Retry-After were ignored.
 	Cached bool

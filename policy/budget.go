@@ -99,6 +99,12 @@ func (b *budget) accepted(sent seconds) {
 	}
 }
 
+// quota is b's meter if a server reports its count, or else nil.
+func (b *budget) quota() *quota {
+	q, _ := b.meter.(*quota)
+	return q
+}
+
 func (b *budget) holdsSlot() bool { return b.unit == parse.ConcurrentRequests }
 
 // short is enough of a digest to tell things apart in a log.

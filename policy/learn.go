@@ -30,6 +30,7 @@ type cycle struct {
 	openedWith seconds // the time to an absolute reset, as the last opening call read it
 	alike      int     // how many openings in a row have read the same
 
+	since           seconds // when the calls counted in ours began
 	strangers       float64 // in a log: the most of the count that is not our spending
 	peak, ours      float64 // the highest count of this window, and our spending in it
 	spent, previous float64 // lower bounds on all callers' spending in this window and the last
@@ -102,7 +103,8 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 	}
 	old := c.reset
 	// Over a second or two, whole seconds leave the new reset's bounds touching the old one's.
-	refilled := s.sent >= q.mark.heard && s.heard >= old.lo && s.remaining > q.recent.lowest() && s.sent >= q.recent[0].heard
+	refilled := c.period <= 3*s.precision && s.sent >= q.mark.heard && s.heard >= old.lo &&
+		s.remaining > q.recent.lowest() && s.sent >= q.recent[0].heard
 	later := s.reset.lo > old.hi+jitter || refilled && s.reset.hi > old.hi+s.precision/2
 	earlier := s.reset.hi < old.lo-jitter
 	switch {
@@ -110,7 +112,8 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 		q.beginWindow(s)
 	case later && s.heard >= old.lo:
 		q.judgeTurn(s, evidence)
-		c.began, c.previous = old, c.spent
+		ours := q.answered.since(old.hi-c.period+q.latency.usual) - q.answered.since(old.lo)
+		c.began, c.previous = old, max(c.spent, ours*q.price.scale)
 		if c.turns++; s.reset.hi > old.hi+1.5*c.period {
 			c.previous = 0 // a whole window went by unused
 		}
@@ -140,6 +143,7 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 
 func (q *quota) beginWindow(s *sighting) {
 	c := &q.cycle
+	c.since = s.sent - transit
 	c.reset, c.opened, c.safeEnd, c.peak, c.ours, c.spent = s.reset, longAgo, longAgo, 0, 0, 0
 	q.noteOpening(s)
 }
@@ -193,7 +197,7 @@ func (q *quota) judgeTurn(s *sighting, evidence *doubts) {
 		evidence[window] += contradiction
 		evidence[counter] += contradiction
 	}
-	if q.price.exceeds(s.used(), q.oursSince(c.reset.lo), s) {
+	if q.price.exceeds(s.used(), q.oursSince(c.reset.lo)) {
 		evidence[window] += shortfall
 	}
 	stillWeighs := c.spent * (1 - (s.heard-c.reset.lo)/max(c.period-s.precision, s.precision))
@@ -208,7 +212,7 @@ func (q *quota) judgeLog(s *sighting, evidence *doubts) {
 	if c.period == 0 || s.sent < q.mark.heard {
 		return
 	}
-	if q.price.exceeds(s.used()-c.strangers, q.oursSince(s.sent-c.period-s.precision), s) {
+	if q.price.exceeds(s.used()-c.strangers, q.oursSince(s.sent-c.period-s.precision)) {
 		evidence[log] += shortfall
 		c.strangers = never
 	}
@@ -232,7 +236,7 @@ func (q *quota) inferReset(s *sighting, evidence *doubts) (turned bool) {
 		}
 	}
 	if s.sent >= q.mark.heard && q.gain(s).lo >= 1 {
-		if q.price.exceeds(s.used(), s.included.hi-q.mark.included.lo, s) {
+		if q.price.exceeds(s.used(), s.included.hi-q.mark.included.lo) {
 			evidence[window] += shortfall
 			evidence[log] += shortfall * float32(b2f(c.period == 0))
 		} else {
@@ -253,7 +257,7 @@ func (q *quota) boundRates(s *sighting, evidence *doubts) {
 	if !s.hasReset {
 		return
 	}
-	rounding := q.price.rounding(s)
+	rounding := q.price.rounding()
 	implied := func(k kind, units span) {
 		if !q.rates[k].narrow(span{max(0, units.lo) / s.left.hi * 0.995, units.hi / s.left.lo * 1.005}) {
 			evidence[k] += contradiction
@@ -274,7 +278,7 @@ func (q *quota) boundRates(s *sighting, evidence *doubts) {
 func (q *quota) gain(s *sighting) span {
 	rise, ours := s.remaining-q.mark.remaining, q.oursSinceMark(s)
 	if !q.price.certain() {
-		rounding := q.price.rounding(s) - 1
+		rounding := q.price.rounding() - 1
 		return span{rise - rounding, rise + rounding + 2*ours.hi*q.price.scale}
 	}
 	return span{rise + ours.lo*q.price.scale, rise + ours.hi*q.price.scale}

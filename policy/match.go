@@ -45,7 +45,7 @@ func (p *Pacer) linkFor(t *Ticket, l *parse.Limit, s *sighting) *link {
 	if l.Key != "" {
 		id.pk = p.hash(l.Key)
 	}
-	var apartFrom *budget
+	apart := false
 	for i := range r.links {
 		k := &r.links[i]
 		b, rep := k.budget, k.budget.reported
@@ -53,11 +53,12 @@ func (p *Pacer) linkFor(t *Ticket, l *parse.Limit, s *sighting) *link {
 			!id.named && (rep.size != id.size || rep.window != id.window) {
 			continue
 		}
-		if !rep.shared || !k.misfit(t, s) {
+		if !rep.shared || rep.links == 1 || !k.misfit(t, s) {
 			return k
 		}
-		apartFrom = b
 		p.unlink(r, i)
+		rep.shared, apart = rep.links > 1, true
+		b.quota().forgive()
 		break
 	}
 
@@ -67,7 +68,7 @@ func (p *Pacer) linkFor(t *Ticket, l *parse.Limit, s *sighting) *link {
 	}
 	id.key = mix(mix(mix(owner, id.name), id.pk+id.scope), p.hash(string(l.Unit))+math.Float64bits(l.Quota))
 	for _, b := range slices.Backward(p.budgets[id.key]) {
-		if b != apartFrom && b.reported.matched != t && b.fits(t, s) {
+		if !apart && b.reported.matched != t && b.fits(t, s) {
 			return p.link(t, b, l, s.heard)
 		}
 	}
@@ -180,16 +181,70 @@ func (a *account) share(b *budget) {
 	a.shared = append(a.shared, sharing{b, b.reported.prefix})
 }
 
+// reported notes a count. If it is low and follows responses with none, the server may be one that
+// shows its count only when it runs low.
+func (k *link) reported(l *parse.Limit, now seconds, afterNone bool) {
+	k.heardAt, k.misses, k.dormant, k.highest = now, 0, false, max(k.highest, l.Remaining)
+	if k.shy = 3 * l.Quota * b2f(afterNone || k.shy > 0); k.highest > l.Quota/2 {
+		k.shy = 0
+	}
+}
+
 // unreported notes that an ordinary response left out a budget of its route. tightest is the count
 // of an unnamed limit that it gave instead, or -1: such servers show only their tightest limit.
-func (k *link) unreported(sent seconds, tightest float64) {
+func (k *link) unreported(sent, now seconds, tightest float64) {
 	k.misses = min(k.misses+1, 2)
-	q, ok := k.budget.meter.(*quota)
-	switch {
-	case !ok || k.budget.reported.named || tightest < 0:
-		k.dormant = k.misses == 2 || ok && sent >= q.dueAt()
+	switch q := k.budget.quota(); {
+	case q == nil:
+		k.dormant = k.misses == 2
+	case k.shy > 0 && tightest < 0:
+		// Silence means more than any count shown, and the ledger has yet to deduct this call.
+		q.recent.add(&sighting{sent: sent, heard: now, remaining: k.highest + 2})
+		k.shy--
+	case k.budget.reported.named || tightest < 0:
+		k.dormant = k.misses == 2 || sent >= q.dueAt()
 	default:
 		k.dormant = k.dormant || sent >= q.dueAt() || tightest > q.recent.lowest()
 	}
 	k.budget.reported.dormant = k.dormant
+}
+
+// fits reports whether a count from another route could be of this same counter.
+func (q *quota) fits(s *sighting) bool {
+	if m := &q.newest; s.hasReset != m.hasReset || s.window != m.window || q.overflows(s) {
+		return false
+	}
+	sameReset := s.hasReset && s.reset.lo <= q.cycle.reset.hi+1 && s.reset.hi >= q.cycle.reset.lo-1
+	passed := s.hasReset && s.heard >= q.cycle.reset.lo
+	least := q.recent.lowest() - (q.inFlight+s.own)*q.price.perUnit()*2 - 4
+	return sameReset || passed || s.remaining >= least
+}
+
+// overflows reports a count that leaves more than this counter could have: higher than it could
+// have risen to, or with too few units gone for the calls that it has answered.
+func (q *quota) overflows(s *sighting) bool {
+	c, m := &q.cycle, &q.mark
+	if !m.hasReset || s.heard >= min(m.reset.lo, c.reset.lo) || !q.price.certain() {
+		return false
+	}
+	rate := 0.0
+	for _, k := range [...]kind{bucket, gcra} {
+		if q.plausible(k) {
+			rate = max(rate, q.rates[k].hi)
+		}
+	}
+	if q.plausible(counter) {
+		rate = max(rate, m.size/c.period)
+	}
+	if s.sent >= m.heard && q.gain(s).lo > math.Ceil(rate*(s.heard-m.sent)) {
+		return true
+	}
+	gone := m.size - min(s.remaining, q.recent.lowest())
+	return c.ours+s.own*q.price.scale > gone+math.Floor(rate*(s.heard-c.since)+0.5)
+}
+
+// forgive drops what was concluded from another counter's counts.
+func (q *quota) forgive() {
+	q.doubts, q.kind, q.price.wary, q.cycle.ours, q.cycle.spent = doubts{}, window, 0, 0, 0
+	q.mark.heard = never
 }

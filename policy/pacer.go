@@ -90,6 +90,7 @@ type Ticket struct {
 	route   *route
 	draws   []draw
 	sent    seconds
+	dated   bool // its response set the server's clock
 	flight  node[*Ticket]
 	updates []Update
 

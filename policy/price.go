@@ -18,6 +18,8 @@ type price struct {
 	scale  float64 // server units for each ledger unit
 	most   float64 // until a fall has been measured: the most that scale could be
 
+	fine bool // the counts are not rounded to thousands
+
 	divisor, divided float64 // the greatest common divisor of the amounts used, and of how many
 	lastUsed         float64
 
@@ -36,6 +38,7 @@ func (p *price) adopt(from source) {
 // the cost. When every call costs five, it is always a multiple of five.
 func (p *price) see(s *sighting, sizeStated bool) (rescaled bool) {
 	used := s.used()
+	p.fine = p.fine || p.certain() || math.Mod(s.remaining, coarse) != 0
 	if !sizeStated || s.own == 0 || used <= 0 || p.source == exact || p.source == declared {
 		return false
 	}
@@ -119,18 +122,21 @@ func (p *price) perUnit() float64 {
 	return p.scale * p.crowd()
 }
 
-// rounding is how far a count may be from the truth. Token counts come rounded to thousands.
-func (p *price) rounding(s *sighting) float64 {
-	if !p.certain() {
-		return 1 + min(1000, s.size/20)
+// coarse is the step to which some vendors round their token counts.
+const coarse = 1000
+
+// rounding is how far a count may be from the truth.
+func (p *price) rounding() float64 {
+	if p.fine {
+		return 1
 	}
-	return 1
+	return 1 + coarse/2
 }
 
 // exceeds reports whether used is surely more than our own spending explains.
-func (p *price) exceeds(used, ours float64, s *sighting) bool {
+func (p *price) exceeds(used, ours float64) bool {
 	if !p.certain() {
 		ours *= 2
 	}
-	return used >= ours*p.scale+p.rounding(s)-tiny
+	return used >= ours*p.scale+p.rounding()-tiny
 }

@@ -60,7 +60,7 @@ func (q *quota) oversized(d demand) bool { return q.seen() && q.cost(d) > max(q.
 // lacks reports whether a count is too low to have paid for a call.
 func (q *quota) lacks(cost float64, s *sighting) bool {
 	if !q.price.certain() {
-		return s.remaining < 2*cost*q.price.scale+q.price.rounding(s)
+		return s.remaining < 2*cost*q.price.scale+q.price.rounding()
 	}
 	return s.remaining < max(cost*q.price.scale, min(cost, 1))
 }
@@ -82,8 +82,9 @@ func (q *quota) settle(now seconds, expected, charged float64) {
 		q.recent.deduct(charged * q.price.scale)
 	}
 	q.sent.add(now, charged-expected, sentHorizon)
-	q.level += (expected - charged) * q.price.scale
-	q.hope += (expected - charged) * q.price.scale
+	if q.hope += (expected - charged) * q.price.scale; q.seen() {
+		q.rebase(now)
+	}
 }
 
 // observe takes in a count. The ledger has already closed the call that brought it.
@@ -101,7 +102,7 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 		q.rebase(s.heard) // it belongs to a window that is over
 		return
 	}
-	if q.price.see(s, sizeStated) || (newest && s.size != q.size()) || !q.seen() {
+	if q.price.see(s, sizeStated) || (newest && s.size != q.size()) || q.mark.heard == never {
 		q.mark = *s
 		q.mark.heard = max(s.heard, s.sent+tiny)
 		q.rates = [kinds]span{drip: anyRate, bucket: anyRate, gcra: anyRate}
@@ -187,6 +188,10 @@ func (q *quota) credit(now seconds) float64 {
 
 // margin is the credit left unspent against what cannot be seen: others' calls, and errors in cost.
 func (q *quota) margin(d demand) float64 {
+	return q.caution(d) + min(q.price.rounding()-1, q.size()/4)*b2f(q.kind.steady())
+}
+
+func (q *quota) caution(d demand) float64 {
 	p := &q.price
 	switch crowd := p.crowd(); {
 	case p.source == estimated:
@@ -197,7 +202,7 @@ func (q *quota) margin(d demand) float64 {
 		// The same for every caller: one that kept less would take the refill from all the rest.
 		return min(q.size()/4, max(q.size()/8, 8*q.cost(d)))
 	default:
-		return min(q.size()/8, math.Ceil(2*(crowd-1))*q.cost(d)) + 1.5*(crowd-1)*q.inFlight*p.scale
+		return min(q.size()/8, math.Round(2*(crowd-1))*q.cost(d)) + 1.5*(crowd-1)*q.inFlight*p.scale
 	}
 }
 
@@ -322,7 +327,7 @@ func (q *quota) probeAt(need float64) seconds {
 		if soon := freed(1.5*need, at); soon < never && q.kind != window {
 			// Only a call tells a counter, which is refilling now, from kinds that wait for the reset.
 			at = soon
-		} else if first := freed(need, at+s.precision+q.period()/19); first < never {
+		} else if first := freed(need, at+s.precision+q.period()/19); first < never && q.cycle.spent >= 19*need {
 			// A counter has nothing at the reset itself. Waiting for its first unit is cheap.
 			at = max(at, first)
 		}
@@ -354,32 +359,4 @@ func (q *quota) forecast(now seconds, d demand, ahead int) seconds {
 		first = min(q.expiryAt(need), q.probeAt(need))
 	}
 	return max(now, first) + math.Floor(short/max(q.size(), 1))*q.period()
-}
-
-// fits reports whether a count from another route could be of this same counter.
-func (q *quota) fits(s *sighting) bool {
-	m := &q.newest
-	if s.hasReset != m.hasReset || s.window != m.window {
-		return false
-	}
-	if q.overflows(s) {
-		return false
-	}
-	sameReset := s.hasReset && s.reset.lo <= q.cycle.reset.hi+1 && s.reset.hi >= q.cycle.reset.lo-1
-	passed := s.hasReset && s.heard >= q.cycle.reset.lo
-	least := q.recent.lowest() - (q.inFlight+s.own)*q.price.perUnit()*2 - 4
-	return sameReset || passed || s.remaining >= least
-}
-
-// overflows reports a count higher than this counter could have reached since its last one.
-func (q *quota) overflows(s *sighting) bool {
-	m := &q.mark
-	if s.sent < m.heard || !m.hasReset || s.heard >= m.reset.lo {
-		return false
-	}
-	most := 0.0
-	if q.kind.steady() || q.doubts[bucket] == 0 || q.doubts[gcra] == 0 || q.doubts[counter] == 0 && q.cycle.turns > 0 {
-		most = math.Ceil(m.size / m.left.lo * (s.heard - m.sent))
-	}
-	return q.gain(s).lo > most
 }

@@ -63,6 +63,7 @@ type route struct {
 
 	split       parse.Scope // its requests go on to a route for each model or resource
 	seen        bool        // a response has shown which budgets it draws on
+	bare        bool        // its last ordinary response had no counts
 	successes   int
 	independent bool // it got through while another route of the account was being rejected
 	latency     latency
@@ -80,9 +81,11 @@ type link struct {
 	budget  *budget
 	cost    float64 // as the server gave it, or zero
 	heardAt seconds
-	misses  uint8 // responses in a row that left it out
-	misfits uint8 // counts that seemed to be of another counter
-	dormant bool  // no longer reported: it counts calls but holds none
+	misses  uint8   // responses in a row that left it out
+	misfits uint8   // counts that seemed to be of another counter
+	shy     float64 // while positive: the count shows only when low, and this many may pass unseen
+	highest float64 // the highest count shown
+	dormant bool    // no longer reported: it counts calls but holds none
 }
 
 // A draw is one call's claim on one budget.
@@ -127,7 +130,7 @@ func (p *Pacer) inherit(t *Ticket) (found bool) {
 	for i := range r.account.shared {
 		s := &r.account.shared[i]
 		switch rep := s.budget.reported; {
-		case rep.links == 0 || rep.dormant || rep.scope != r.scope || rep.method != "" && rep.method != r.method:
+		case rep.links == 0 || rep.dormant || !rep.shared && !r.account.keyed || rep.scope != r.scope || rep.method != "" && rep.method != r.method:
 		case s.prefix.common(r.prefix) == s.prefix:
 			p.claim(t, s.budget, 0)
 			found = true

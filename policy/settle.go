@@ -2,6 +2,7 @@ package policy
 
 import (
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -143,15 +144,13 @@ func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
 	if !o.Throttled {
 		r.latency.add(now - t.sent)
 	}
-	if report.Cached {
+	t.dated = !report.Date.IsZero() && a.clock.observe(report.Date, t.sent, now, unix(p.epoch))
+	if stale := !t.dated && !report.Date.IsZero(); report.Cached || stale && o.Status < http.StatusBadRequest {
 		return
 	}
 	var pauseEnd seconds
 	if report.RetryAfter > 0 && (o.Throttled || pausesOn(o.Status)) {
 		pauseEnd = now + report.RetryAfter.Seconds()
-	}
-	if !report.Date.IsZero() {
-		a.clock.observe(report.Date, t.sent, now)
 	}
 
 	explained, tightest := false, -1.0
@@ -167,7 +166,10 @@ func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
 			tightest = l.Remaining
 		}
 	}
-	ordinary := !o.Throttled && o.Status < http.StatusInternalServerError
+	ordinary := !o.Throttled && o.Status < http.StatusInternalServerError && o.Status != http.StatusTooManyRequests
+	if ordinary {
+		r.bare = !slices.ContainsFunc(r.links, func(k link) bool { return k.budget.reported.matched == t })
+	}
 	r.seen = r.seen || ordinary || len(r.links) > 0
 	for i := range r.links {
 		k := &r.links[i]
@@ -175,7 +177,7 @@ func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
 		case rep.matched == t:
 			rep.matched = nil
 		case ordinary:
-			k.unreported(t.sent, tightest)
+			k.unreported(t.sent, now, tightest)
 			k.budget.accepted(t.sent)
 		case o.Throttled && !explained && !k.dormant:
 			explained = p.blame(t, k.budget, now, pauseEnd)
@@ -202,10 +204,10 @@ func (p *Pacer) readLimit(t *Ticket, o *Outcome, l *parse.Limit, now, pauseEnd s
 		sent: t.sent, heard: now, counted: max(t.sent, now-a.latency.fixed()),
 		size: l.Quota, remaining: l.Remaining, window: max(0, l.Window.Seconds()), refill: l.Refill,
 	}
-	if o.Report.Date.IsZero() {
-		s.setReset(l, nil)
-	} else {
+	if t.dated {
 		s.setReset(l, &a.clock)
+	} else {
+		s.setReset(l, nil)
 	}
 	cost, from := t.costOf(l.Unit, l.Cost)
 	if l.Cost >= 0 {
@@ -216,12 +218,13 @@ func (p *Pacer) readLimit(t *Ticket, o *Outcome, l *parse.Limit, now, pauseEnd s
 	}
 	k := p.linkFor(t, l, &s)
 	b, rep := k.budget, k.budget.reported
-	k.heardAt, k.misses, k.dormant = now, 0, false
+	k.reported(l, now, t.route.bare)
 	rep.matched, rep.dormant, rep.sizeStated = t, false, l.Quota > 0
 	if l.Cost > 0 {
 		k.cost = max(l.Cost, 0.9*k.cost+0.1*l.Cost) // leans to the dearer of a route's calls
 	}
 
+	left := l.Remaining
 	switch m := b.meter.(type) {
 	case *quota:
 		m.price.adopt(from)
@@ -234,6 +237,7 @@ func (p *Pacer) readLimit(t *Ticket, o *Outcome, l *parse.Limit, now, pauseEnd s
 		}
 		s.rejected = o.Throttled && m.lacks(cost, &s)
 		p.count(t, b, m, &s, pauseEnd)
+		left = m.recent.lowest()
 	case *slots:
 		s.rejected = o.Throttled && l.Remaining < 1
 		if t.drawOn(b) == nil {
@@ -250,7 +254,7 @@ func (p *Pacer) readLimit(t *Ticket, o *Outcome, l *parse.Limit, now, pauseEnd s
 	}
 	b.heardAt = now
 	p.stir(b)
-	if near := rep.nears(l, b.meter.size(), p.cfg.NearAt); t.Watch {
+	if near := rep.nears(left, b.meter.size(), p.cfg.NearAt); t.Watch {
 		t.updates = append(t.updates, Update{p.snapshot(b, now), near})
 	}
 	return explains || s.rejected
@@ -285,12 +289,12 @@ func (p *Pacer) count(t *Ticket, b *budget, q *quota, s *sighting, pauseEnd seco
 
 // nears reports that a count has just fallen below the threshold. It does so once, until the count
 // is well clear again.
-func (rep *reported) nears(l *parse.Limit, size, threshold float64) bool {
+func (rep *reported) nears(left, size, threshold float64) bool {
 	was := rep.near
 	if was {
 		threshold += (1 - threshold) / 4
 	}
-	rep.near = l.Remaining <= threshold*size
+	rep.near = left <= threshold*size
 	return rep.near && !was
 }
 

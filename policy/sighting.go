@@ -1,10 +1,6 @@
 package policy
 
-import (
-	"time"
-
-	"github.com/headroom/headroom/parse"
-)
+import "github.com/headroom/headroom/parse"
 
 // A sighting is what one response says about one quota, on the local clock. The server read its
 // counter at some moment between the sending and the answer, so most of it is bounds.
@@ -55,27 +51,4 @@ func (s *sighting) setReset(l *parse.Limit, clock *serverClock) {
 	}
 	s.reset = span{at.lo - s.precision, at.hi}
 	s.left = span{max(0, s.reset.lo-s.heard), max(0, s.reset.hi-s.sent) + s.precision}
-}
-
-// A serverClock bounds the difference between a server's clock and ours. Date shows whole seconds,
-// but each response catches it at another fraction.
-type serverClock struct {
-	ahead span // of the Unix time, over the pacer's seconds
-	known bool
-}
-
-func unix(t time.Time) seconds { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 }
-
-func (c *serverClock) observe(date time.Time, sent, heard seconds) {
-	d := unix(date)
-	if bounds := (span{d - heard, d + 1 - sent}); c.known {
-		c.ahead.narrow(bounds)
-	} else {
-		c.ahead, c.known = bounds, true
-	}
-}
-
-func (c *serverClock) local(t time.Time) span {
-	at := unix(t)
-	return span{at - c.ahead.hi, at - c.ahead.lo}
 }

@@ -49,6 +49,8 @@ const (
 	caution = 0.98
 	// freeAt is the multiple of the proved rate at which the limit is taken to be gone.
 	freeAt = 100
+	// longestPatience is the most seconds' worth of calls that it takes to double a fast rate.
+	longestPatience = 600
 )
 
 func (t *throttle) describe() string { return "learned" }
@@ -144,8 +146,13 @@ func (t *throttle) measure(resumed seconds) {
 			keep /= 4
 		}
 		t.calls, t.took = t.calls*keep+calls, t.took*keep+took
-		t.rate = max(t.calls/t.took, 1/(2*t.longest))
-		t.patience = 4 * min(max(t.calls, 1), memory)
+		rate := max(t.calls/t.took, 1/(2*t.longest))
+		patience := 4 * min(max(t.calls, 1), memory)
+		if calls >= memory/2 && math.Abs(rate/t.rate-1) < 0.1 {
+			// The limit is where it was, so look for a change less often.
+			patience = max(patience, min(2*t.patience, rate*longestPatience))
+		}
+		t.rate, t.patience = rate, patience
 	}
 	t.run, t.rejections, t.next = run{began: resumed}, 0, resumed+1/t.rate
 }
