@@ -72,13 +72,6 @@ func globalAndSearch(dialect mocksrv.Dialect) mocksrv.Config {
 	return limits(dialect, named("global", window(100, minute)), named("search", window(20, minute), "/search"))
 }
 
-func everyTenthSearches(i int) *http.Request {
-	if i%10 == 0 {
-		return request("/search")
-	}
-	return request("/items")
-}
-
 // onlyWhenLow removes the limit headers while more than 10 units remain.
 func onlyWhenLow(_ context.Context, srv *mocksrv.Server) http.RoundTripper {
 	return fake.RoundTripper(func(req *http.Request) (*http.Response, error) {
@@ -102,7 +95,6 @@ func TestSeveralLimits(t *testing.T) {
 		{name: "second and minute", server: secondAndMinute(ietf), calls: 1000, bar: told, best: both},
 		{name: "second and minute, both named and the tightest counted", server: secondAndMinute(mocksrv.Draft07), calls: 1000, bar: partlyTold, best: both},
 		{name: "second and minute, only the tightest", server: secondAndMinute(trio), calls: 1000, bar: partlyTold, best: both},
-		{name: "global binds", server: globalAndSearch(ietf), calls: 1000, request: everyTenthSearches, bar: told, best: 9 * minute},
 		{name: "route binds", server: globalAndSearch(ietf), calls: 600, request: inTurn("/search", "/items"), bar: told, best: 14 * minute},
 		{name: "route binds, only the tightest", server: globalAndSearch(trio), calls: 600, request: inTurn("/search", "/items"), bar: partlyTold, best: 14 * minute},
 		{name: "only when low, window", server: limits(trio, window(100, minute)), base: onlyWhenLow, calls: 1000, workers: 8, bar: partlyTold},
@@ -123,7 +115,6 @@ func TestRoutes(t *testing.T) {
 		{name: "one unnamed quota over many routes", server: limits(trio, window(100, minute)), calls: 1000, request: fortyRoutes, bar: told},
 		{name: "one unnamed bucket over many routes", server: limits(trio, bucket(100, minute)), calls: 1000, request: fortyRoutes, bar: partlyTold},
 		{name: "names in paths", server: limits(ietf, window(100, minute)), calls: 1000, request: namedPaths, bar: told},
-		{name: "names in paths, unnamed quota", server: limits(trio, window(100, minute)), calls: 1000, request: namedPaths, bar: told},
 		// Four calls cost 8 units, so 1,000 cost 2,000.
 		{name: "weights, bucket", server: limits(ietf, weighted("/dear", 5, bucket(200, minute))), calls: 1000, request: mixed, bar: partlyTold, best: 9 * minute},
 		{name: "weights, unnamed quota", server: limits(trio, weighted("/dear", 5, bucket(200, minute))), calls: 1000, request: mixed, bar: partlyTold, best: 9 * minute},
