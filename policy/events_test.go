@@ -68,6 +68,8 @@ func TestLimitNearFiresOnceForEachCrossing(t *testing.T) {
 	bubble(t, "three windows", crossings(3, 0.1, 1, mocksrv.Limit(100, minute)))
 	bubble(t, "another threshold", crossings(3, 0.5, 1, mocksrv.Limit(100, minute)))
 	bubble(t, "a bucket that stays empty", crossings(1, 0.1, 1, limits(ietf, bucket(100, minute))))
+	bubble(t, "at once", crossings(3, 0.1, 300, mocksrv.Limit(100, minute)))
+	bubble(t, "answers out of order", crossings(3, 0.5, 300, distant(40*ms, 200*ms, mocksrv.Limit(100, minute))))
 	bubble(t, "never near", crossings(0, 0.1, 300, mocksrv.Limit(1000, minute)))
 }
 

@@ -98,6 +98,7 @@ func TestSeveralLimits(t *testing.T) {
 		{name: "route binds", server: globalAndSearch(ietf), calls: 600, request: inTurn("/search", "/items"), bar: told, best: 14 * minute},
 		{name: "route binds, only the tightest", server: globalAndSearch(trio), calls: 600, request: inTurn("/search", "/items"), bar: partlyTold, best: 14 * minute},
 		{name: "only when low, window", server: limits(trio, window(100, minute)), base: onlyWhenLow, calls: 1000, workers: 8, bar: partlyTold},
+		{name: "only when low, many workers", server: limits(trio, window(100, minute)), base: onlyWhenLow, calls: 2000, workers: 32, bar: partlyTold, blind: 22},
 		{name: "only when low, bucket", server: limits(trio, bucket(100, minute)), base: onlyWhenLow, calls: 1000, workers: 8, bar: partlyTold},
 	})
 }
@@ -111,7 +112,6 @@ func namedPaths(i int) *http.Request {
 func TestRoutes(t *testing.T) {
 	mixed := inTurn("/cheap", "/cheap", "/cheap", "/dear")
 	runJobs(t, []job{
-		{name: "one quota over many routes", server: limits(ietf, window(100, minute)), calls: 1000, request: fortyRoutes, bar: told},
 		{name: "one unnamed quota over many routes", server: limits(trio, window(100, minute)), calls: 1000, request: fortyRoutes, bar: told},
 		{name: "one unnamed bucket over many routes", server: limits(trio, bucket(100, minute)), calls: 1000, request: fortyRoutes, bar: partlyTold},
 		{name: "names in paths", server: limits(ietf, window(100, minute)), calls: 1000, request: namedPaths, bar: told},

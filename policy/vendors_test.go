@@ -63,6 +63,7 @@ func TestLLMBatch(t *testing.T) {
 	// A bucket gives the first minute's worth at once.
 	runJobs(t, []job{
 		llmBatch("OpenAI", mocksrv.OpenAI(), fixedAnswer, (600*800/30_000-1)*minute, "large"),
+		llmBatch("Anthropic", mocksrv.Anthropic(), fixedAnswer, (600*200/8000-1)*minute, "large"),
 		llmBatch("OpenAI, two models", mocksrv.OpenAI(), fixedAnswer, (300*800/30_000-1)*minute, "large", "small"),
 		llmBatch("OpenAI, answers of many lengths", mocksrv.OpenAI(), func(i int) int { return 100 + i%3*300 }, (600*1000/30_000-1)*minute, "large"),
 	})
