@@ -49,7 +49,15 @@ func (s *nameSet) find(name string) string {
 
 // credentials yields the parts of a request that identify its caller, in no fixed order.
 func credentials(req *http.Request, yield func(name, value string)) {
-	for name, values := range req.Header {
+	headers := req.Header
+	// Starting to range over a map costs more than all the rest.
+	if len(headers) == 1 {
+		if values := headers["Authorization"]; len(values) > 0 {
+			signer(values[0], yield)
+			headers = nil
+		}
+	}
+	for name, values := range headers {
 		switch name = credentialHeaders.find(name); {
 		case name == "" || len(values) == 0:
 		case name == "authorization":
@@ -99,11 +107,11 @@ var keyThenSignature = []string{"aws", "sharedkey", "sharedkeylite", "hmac", "hm
 
 // signer yields what stays the same in an Authorization header from one call to the next.
 func signer(header string, yield func(name, value string)) {
-	scheme, rest, _ := strings.Cut(header, " ")
-	if scheme == "Bearer" || scheme == "Basic" {
+	if strings.HasPrefix(header, "Bearer ") {
 		yield("authorization", header)
 		return
 	}
+	scheme, rest, _ := strings.Cut(header, " ")
 	found := false
 	for param := range strings.FieldsFuncSeq(rest, func(r rune) bool { return r == ',' || r == ';' || r == '&' }) {
 		name, value, _ := strings.Cut(strings.TrimSpace(param), "=")

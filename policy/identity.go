@@ -19,13 +19,24 @@ type address struct {
 	limits          uint64 // the declared limits that cover it
 	scope           string // the model or resource, once scoped
 	scoped          bool
-	prefix          prefix
 }
 
 // A prefix holds the hashes of the first segments of a folded path.
 type prefix struct {
 	segments [3]uint32
 	depth    uint8
+}
+
+func (p *Pacer) prefixOf(path string) (pre prefix) {
+	segments(path, func(segment string, id bool) {
+		if int(pre.depth) < len(pre.segments) {
+			if !id {
+				pre.segments[pre.depth] = uint32(p.hash(segment))
+			}
+			pre.depth++
+		}
+	})
+	return pre
 }
 
 // common returns the part that two prefixes share.
@@ -44,23 +55,30 @@ func mix(a, b uint64) uint64 {
 
 func (p *Pacer) hash(s string) uint64 { return maphash.String(p.seed, s) }
 
+// fold adds short text to a hash. It runs for every call, and beats maphash on a few bytes.
+func fold(h uint64, text string, mask byte) uint64 {
+	for i := range len(text) {
+		h = (h ^ uint64(text[i]|mask)) * 0x9e3779b97f4a7c15
+		h ^= h >> 32
+	}
+	return h
+}
+
 func (p *Pacer) locate(a *address, c *Call) {
+	const anyCase = 0x20
 	req := c.Request
-	*a = address{origin: p.hash(hostOf(req.URL)) + uint64(len(req.URL.Scheme))}
+	a.origin = fold(p.salt+uint64(len(req.URL.Scheme)), withoutDefaultPort(req.URL), anyCase)
+	a.limits, a.scope, a.scoped = 0, "", false
 	var who uint64
 	c.caller(func(name, value string) { who += mix(p.hash(value), uint64(len(name))<<8|uint64(name[0])) })
 	a.account = mix(a.origin, who)
-	a.shape = p.hash(methodOf(req))
+	shape := fold(p.salt, methodOf(req), 0)
 	segments(req.URL.Path, func(segment string, id bool) {
-		h := uint64(1)
-		if !id {
-			h = p.hash(segment)
-		}
-		if a.shape = mix(a.shape, h); int(a.prefix.depth) < len(a.prefix.segments) {
-			a.prefix.segments[a.prefix.depth] = uint32(h)
-			a.prefix.depth++
+		if shape = mix(shape, 1); !id {
+			shape = fold(shape, segment, 0)
 		}
 	})
+	a.shape = shape
 	for i := range p.cfg.Limits {
 		if p.cfg.Limits[i].covers(req) {
 			a.limits = mix(a.limits, uint64(i))
@@ -103,35 +121,31 @@ func defaultPort(u *url.URL) string {
 	return ":443"
 }
 
-// hostOf spells alike the ways of writing one host.
-func hostOf(u *url.URL) string {
+func withoutDefaultPort(u *url.URL) string {
 	if u.Scheme == "http" {
-		return strings.ToLower(strings.TrimSuffix(u.Host, ":80"))
+		return strings.TrimSuffix(u.Host, ":80")
 	}
-	return strings.ToLower(strings.TrimSuffix(u.Host, ":443"))
+	return strings.TrimSuffix(u.Host, ":443")
 }
 
-// segments yields the parts of a path, and whether each is an id.
+// segments yields the parts of a path, and whether each is an id: a number, date, hash or UUID,
+// with or without a file extension. It errs towards names, since two routes taken for one cannot
+// be told apart again, while names are learned to share a budget.
 func segments(path string, yield func(segment string, id bool)) {
-	for path != "" {
-		var segment string
-		if segment, path, _ = strings.Cut(path, "/"); segment != "" {
-			yield(segment, isID(segment))
+	for end := 0; end < len(path); end++ {
+		start, digits, stem := end, 0, 0
+		for dotted := false; end < len(path) && path[end] != '/'; end++ {
+			if dotted = dotted || path[end] == '.'; !dotted {
+				if stem++; path[end]-'0' <= 9 {
+					digits++
+				}
+			}
+		}
+		if end > start {
+			version := path[start] == 'v' && stem <= 3
+			yield(path[start:end], !version && (2*digits > stem || stem >= 16 && digits >= 3))
 		}
 	}
-}
-
-// isID recognises numbers, dates, hashes and UUIDs. It errs towards names: two routes taken for
-// one cannot be told apart again, while names are learned to share a budget.
-func isID(segment string) bool {
-	digits, length := 0, 0
-	for ; length < len(segment) && segment[length] != '.'; length++ {
-		if segment[length]-'0' <= 9 {
-			digits++
-		}
-	}
-	version := segment[0] == 'v' && length <= 3
-	return !version && (2*digits > length || length >= 16 && digits >= 3)
 }
 
 func firstID(path string) (first string) {
@@ -155,7 +169,7 @@ func digestOf(parts ...string) digest {
 	return sha256.Sum256(text)
 }
 
-func originOf(u *url.URL) string { return u.Scheme + "://" + hostOf(u) }
+func originOf(u *url.URL) string { return u.Scheme + "://" + strings.ToLower(withoutDefaultPort(u)) }
 
 func (c *Call) accountDigest() digest {
 	var parts []string

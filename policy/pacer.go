@@ -20,10 +20,12 @@ import (
 type Pacer struct {
 	cfg  Config
 	seed maphash.Seed
+	salt uint64
 
-	mu     sync.Mutex
-	epoch  time.Time // of the first call, which may be on another clock than New's
-	latest seconds
+	mu        sync.Mutex
+	epoch     time.Time // of the first call, which may be on another clock than New's
+	unixEpoch seconds
+	latest    seconds
 	table
 	fleet   *fleet  // nil without a store
 	start   *budget // until the jittered start has passed
@@ -35,7 +37,7 @@ type Pacer struct {
 func New(cfg Config) *Pacer {
 	cfg.MaxPartitions = cmp.Or(cfg.MaxPartitions, 20_000)
 	cfg.NearAt = cmp.Or(cfg.NearAt, 0.1)
-	p := &Pacer{cfg: cfg, seed: maphash.MakeSeed()}
+	p := &Pacer{cfg: cfg, seed: maphash.MakeSeed(), salt: rand.Uint64()}
 	p.routes, p.accounts, p.budgets = map[uint64]*route{}, map[uint64]*account{}, map[uint64][]*budget{}
 	if cfg.StartJitter > 0 {
 		p.start = new(budget).init(&delay{length: rand.N(cfg.StartJitter).Seconds(), until: never}, label{digest: digestOf("start")})
@@ -53,6 +55,7 @@ func (p *Pacer) lock(now time.Time) seconds {
 	p.mu.Lock()
 	if p.epoch.IsZero() {
 		p.epoch = now.Add(-time.Second) // leaves zero free to mean no time at all
+		p.unixEpoch = unix(p.epoch)
 	}
 	p.latest = max(p.latest, p.secondsOf(now))
 	return p.latest
@@ -266,7 +269,10 @@ func (p *Pacer) admit(t *Ticket, now seconds) {
 		p.start = nil
 	}
 	t.sent = now
-	t.route.account.inFlight.push(&t.flight, t)
+	r, a := t.route, t.route.account
+	r.hidden.throttle.watch(now, a.latency.usual)
+	a.hidden.throttle.watch(now, a.latency.usual)
+	a.inFlight.push(&t.flight, t)
 }
 
 // Await waits until a call in line may go. It ends early with a [*WaitError], or with the error of

@@ -211,6 +211,9 @@ func (q *quota) need(d demand) float64 {
 }
 
 func (q *quota) readyAt(now seconds, d demand) (seconds, hooks.WaitReason) {
+	if p := &q.price; q.level > 2*(d.cost+q.inFlight)*p.scale+(d.reserve+0.5)*q.size() && !p.crowded() && !p.guessing() && !q.newest.rejected {
+		return now, "" // beyond any margin
+	}
 	need := q.need(d)
 	want := min(need+q.margin(d), max(q.size(), need)) - tiny
 	if q.price.guessing() && q.calls > 0 {

@@ -62,7 +62,7 @@ func (p *Pacer) succeeded(t *Ticket, now seconds) {
 	}
 	r.hidden.throttle.accept(t.sent)
 	r.hidden.accepted(t.sent)
-	if a.global || !r.independent {
+	if r.underAccount() {
 		a.hidden.throttle.accept(t.sent)
 		a.hidden.accepted(t.sent)
 	}

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/headroom/headroom/parse"
@@ -116,11 +115,21 @@ func (p *Pacer) predict(t *Ticket) {
 	for _, b := range r.declared {
 		p.claim(t, b, 0)
 	}
-	p.claim(t, &r.hidden.budget, 0)
-	if a.global || !r.independent {
+	if p.heeds(r.hidden) {
+		p.claim(t, &r.hidden.budget, 0)
+	}
+	if r.underAccount() && p.heeds(a.hidden) {
 		p.claim(t, &a.hidden.budget, 0)
 	}
 }
+
+// heeds reports whether h could hold a call. Most never do, and then cost a call nothing.
+func (p *Pacer) heeds(h *hidden) bool {
+	return h.active(p.latest) || len(h.lanes) > 0 || p.fleet != nil && p.fleet.pausesEnd > p.latest
+}
+
+// underAccount reports whether the account's hidden budget applies to r.
+func (r *route) underAccount() bool { return r.account.global || !r.independent }
 
 // inherit claims the shared budgets that an unseen route is likely to draw on: those whose routes
 // it lies among, or failing that the one spread widest.
@@ -145,29 +154,35 @@ func (p *Pacer) inherit(t *Ticket) (found bool) {
 }
 
 func (p *Pacer) claim(t *Ticket, b *budget, known float64) *draw {
-	d := draw{budget: b, demand: demand{cost: 1}}
-	if b.unit != "" {
-		if d.cost, _ = t.costOf(b.unit, known); t.Priority < High {
-			d.reserve = p.cfg.Reserve
-		}
-		// No wait would help a call that costs more than the whole quota, and it would block the line.
-		if q, ok := b.meter.(*quota); d.cost == 0 || ok && b.reported.sizeStated && q.oversized(d.demand) {
-			d.cost, d.free = 0, true
-		}
+	t.draws = append(t.draws, draw{})
+	d := &t.draws[len(t.draws)-1]
+	if d.budget, d.cost = b, 1; b.unit == "" {
+		return d
 	}
-	t.draws = append(t.draws, d)
-	return &t.draws[len(t.draws)-1]
+	if d.cost, _ = t.costOf(b.unit, known); t.Priority < High {
+		d.reserve = p.cfg.Reserve
+	}
+	// No wait would help a call that costs more than the whole quota, and it would block the line.
+	if q := b.quota(); d.cost == 0 || q != nil && b.reported.sizeStated && q.oversized(d.demand) {
+		d.cost, d.free = 0, true
+	}
+	return d
 }
 
 func (t *Ticket) drawOn(b *budget) *draw {
-	if i := slices.IndexFunc(t.draws, func(d draw) bool { return d.budget == b }); i >= 0 {
-		return &t.draws[i]
+	for i := range t.draws {
+		if t.draws[i].budget == b {
+			return &t.draws[i]
+		}
 	}
 	return nil
 }
 
 // costOf prices a call in a unit, given what the server last charged its route, if it said.
 func (c *Call) costOf(unit parse.Unit, known float64) (float64, source) {
+	if unit == parse.Requests && known <= 0 && c.Costs == nil {
+		return 1, counted
+	}
 	if unit == parse.ConcurrentRequests {
 		return 1, exact
 	}

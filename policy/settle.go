@@ -144,7 +144,7 @@ func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
 	if !o.Throttled {
 		r.latency.add(now - t.sent)
 	}
-	t.dated = !report.Date.IsZero() && a.clock.observe(report.Date, t.sent, now, unix(p.epoch))
+	t.dated = !report.Date.IsZero() && a.clock.observe(report.Date, t.sent, now, p.unixEpoch)
 	if stale := !t.dated && !report.Date.IsZero(); report.Cached || stale && o.Status < http.StatusBadRequest {
 		return
 	}

@@ -70,7 +70,7 @@ func (p *Pacer) newRoute(key uint64, t *Ticket) *route {
 		a = p.newAccount(t)
 	}
 	a.routes++
-	r := &route{key: key, account: a, shape: t.address.shape, prefix: t.address.prefix, method: methodOf(t.Request)}
+	r := &route{key: key, account: a, shape: t.address.shape, prefix: p.prefixOf(t.Request.URL.Path), method: methodOf(t.Request)}
 	if t.address.scope != "" {
 		r.scope = p.hash(t.address.scope)
 	}

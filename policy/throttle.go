@@ -33,15 +33,17 @@ type run struct {
 	accepted    float64
 }
 
-// start notes a call leaving. A run ends at a lull, and remembers about a minute or two.
-func (r *run) start(now seconds, idle bool) {
-	switch {
-	case idle && now > r.last+2:
+// watch notes a call leaving while nothing is being paced, so that a first rejection has something
+// to be measured against. That run ends at a lull, and remembers a minute or two.
+func (t *throttle) watch(now, usual seconds) {
+	switch r := &t.run; {
+	case t.rate > 0 || t.rejections > 0:
+	case now > r.last+2+2*usual:
 		*r = run{began: now}
 	case now > r.began+120:
 		r.began, r.accepted = (r.began+now)/2, r.accepted/2
 	}
-	r.last = now
+	t.run.last = now
 }
 
 const (
@@ -77,11 +79,7 @@ func (t *throttle) forecast(now seconds, _ demand, ahead int) seconds {
 }
 
 func (t *throttle) take(now seconds, _ float64) {
-	if t.rejections > 0 {
-		return
-	}
-	if t.rate == 0 {
-		t.run.start(now, t.ledger.calls == 0)
+	if t.rejections > 0 || t.rate == 0 {
 		return
 	}
 	interval := 1 / (t.rate * t.speedUp())
