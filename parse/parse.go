@@ -33,6 +33,7 @@ type Parser struct {
 	policies *memo[policyList]
 	scopes   *memo[partitionList]
 	labels   *memo[string]
+	echoes   *echoes
 }
 
 // NewParser returns a parser for the built-in dialects and the given ones. Where two name the same
@@ -52,6 +53,7 @@ func NewParser(dialects ...Dialect) (*Parser, error) {
 		policies: newMemo[policyList](64),
 		scopes:   newMemo[partitionList](16),
 		labels:   newMemo[string](32),
+		echoes:   new(echoes),
 	}, nil
 }
 
@@ -67,23 +69,48 @@ func (p *Parser) parse(r *Report, status int, header http.Header, now time.Time,
 	// This runs for every response. Structs are filled in place here and below, because building
 	// one and copying it costs more than the rest of the work on a header.
 	var (
+		storage    [16]candidate
+		candidates = storage[:0]
+	)
+	for name, lines := range header {
+		if p.table.mayKnow(name) && len(lines) > 0 {
+			candidates = append(candidates, candidate{})
+			c := &candidates[len(candidates)-1]
+			c.name, c.lines = name, lines
+		}
+	}
+	switch {
+	case len(candidates) == 0 || len(candidates) == 1 && candidates[0].name == "Date":
+		*r = Report{Limits: r.Limits[:0]}
+	case ignored != nil || p.echoes == nil:
+		p.read(r, status, candidates, now, ignored)
+	case !p.echoes.last.Load().replay(r, status, candidates):
+		p.read(r, status, candidates, now, nil)
+		p.noteMiss(r, status, candidates, now)
+	}
+}
+
+func (p *Parser) binding(name string) *binding {
+	if b := p.names.get(name); b != nil {
+		return b
+	}
+	return p.names.put(name, p.table.bind)
+}
+
+func (p *Parser) read(r *Report, status int, candidates []candidate, now time.Time, ignored *[]Ignored) {
+	var (
 		storage [16]field
 		fields  = storage[:0]
 		rd      reading
 		markers uint64
 	)
-	for name, lines := range header {
-		if !p.table.mayKnow(name) || len(lines) == 0 {
-			continue
-		}
+	for i := range candidates {
+		name, lines := candidates[i].name, candidates[i].lines
 		if name == "Date" { // Nearly every response has it, so it skips the look-up.
 			rd.date = lines
 			continue
 		}
-		b := p.names.get(name)
-		if b == nil {
-			b = p.names.put(name, p.table.bind)
-		}
+		b := p.binding(name)
 		switch b.role {
 		case 0:
 		case roleDate:
