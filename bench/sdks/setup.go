@@ -1,0 +1,58 @@
+// Package sdks sets up other people's API clients over Headroom. Its functions are the code in
+// docs/sdks.md, and its tests run them against the mock's presets.
+package sdks
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/go-resty/resty/v2"
+	"github.com/google/go-github/v93/github"
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+	"golang.org/x/oauth2"
+
+	"github.com/headroom/headroom"
+)
+
+// GitHub returns a go-github client that leaves rate limits to Headroom.
+func GitHub(base http.RoundTripper, token string, opts ...github.ClientOptionsFunc) (*github.Client, error) {
+	transport := headroom.NewTransport(base,
+		headroom.WithForbiddenThrottles(),    // GitHub refuses with 403 as well as 429
+		headroom.WithMaxWait(65*time.Minute), // the quota is hourly
+	)
+	return github.NewClient(append(opts,
+		github.WithTransport(transport),
+		github.WithAuthToken(token),
+		github.WithDisableRateLimitCheck(),
+	)...)
+}
+
+// OpenAI returns an openai-go client that leaves retries to Headroom.
+func OpenAI(base http.RoundTripper, key string, opts ...option.RequestOption) openai.Client {
+	transport := headroom.NewTransport(base, headroom.WithAttemptTimeout(10*time.Minute))
+	return openai.NewClient(append(opts,
+		option.WithHTTPClient(&http.Client{Transport: transport}),
+		option.WithAPIKey(key),
+		option.WithMaxRetries(0),
+	)...)
+}
+
+// Resty returns a resty client that leaves retries to Headroom.
+func Resty(base http.RoundTripper, baseURL string) *resty.Client {
+	return resty.New().
+		SetTransport(headroom.NewTransport(base)).
+		SetBaseURL(baseURL).
+		SetRetryCount(0)
+}
+
+// LastingToken returns a client for one user of a shared transport, whose token outlasts any wait.
+func LastingToken(shared *headroom.Transport, tokens oauth2.TokenSource) *http.Client {
+	return &http.Client{Transport: &oauth2.Transport{Source: tokens, Base: shared}}
+}
+
+// ExpiringToken returns a client for one account, which takes its token after any wait.
+func ExpiringToken(base http.RoundTripper, tokens oauth2.TokenSource) *http.Client {
+	signer := &oauth2.Transport{Source: oauth2.ReuseTokenSource(nil, tokens), Base: base}
+	return &http.Client{Transport: headroom.NewTransport(signer)}
+}
