@@ -1,0 +1,124 @@
+package redisstore_test
+
+import (
+	"math"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+type heard = map[string]time.Duration
+
+func TestAPauseReachesEveryWatcher(t *testing.T) {
+	t.Parallel()
+	srv := newServer(t)
+	one, other := srv.open(t), srv.open(t)
+	ears := []*ear{watch(one), watch(other), watch(other)}
+	srv.awaitSubscribers(t, 2)
+	pause(t, one, 2500*time.Microsecond, keyA, keyB)
+	pause(t, one, math.MaxInt64, "c")
+	for _, e := range ears {
+		e.hears(t, heard{keyA: 3 * time.Millisecond, keyB: 3 * time.Millisecond, "c": time.Duration(math.MaxInt64).Truncate(time.Millisecond)})
+	}
+}
+
+func TestARingPublishesWhereItListens(t *testing.T) {
+	t.Parallel()
+	shards := map[string]string{}
+	for i := range 4 {
+		shards[strconv.Itoa(i)] = newServer(t).Addr()
+	}
+	store := open(t, redis.NewRing(&redis.RingOptions{Addrs: shards}))
+	e := watch(store)
+	// A replay would say one hour.
+	assert.Eventually(t, func() bool {
+		err := tryPause(store, 2*time.Hour, keyA)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		return err == nil && e.heard[keyA] == 2*time.Hour
+	}, eventually, tick)
+}
+
+func TestALateWatcherHearsWhatIsLeft(t *testing.T) {
+	t.Parallel()
+	srv := newServer(t)
+	store := srv.open(t)
+	pause(t, store, time.Minute, keyA)
+	pause(t, store, 20*time.Second, keyA, keyB)
+	pause(t, store, time.Second, "over")
+	pause(t, store, 365*24*time.Hour, "bogus")
+	srv.pass(10 * time.Second)
+	want := heard{keyA: 50 * time.Second, keyB: 10 * time.Second, "bogus": time.Hour - 10*time.Second}
+	watch(store).hears(t, want)
+	watch(srv.open(t)).hears(t, want)
+}
+
+func TestAPauseMissedWhileAwayIsReplayed(t *testing.T) {
+	t.Parallel()
+	srv := newServer(t)
+	store := srv.open(t)
+	e := watch(store)
+	srv.awaitSubscribers(t, 1)
+	srv.Close()
+	_, err := srv.ZAdd(pauses, float64(srv.now.Add(time.Minute).UnixMilli()), keyA)
+	require.NoError(t, err)
+	require.NoError(t, srv.Restart())
+	e.hears(t, heard{keyA: time.Minute})
+}
+
+func TestAFailedReplayIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	srv := newServer(t)
+	store := srv.open(t)
+	pause(t, store, time.Minute, keyA)
+	srv.awaitSubscribers(t, 1)
+	srv.SetError("BUSY Redis is busy running a script")
+	e := watch(store)
+	srv.SetError("")
+	e.hears(t, heard{keyA: time.Minute})
+}
+
+func TestKeptPausesAreTrimmedAndBounded(t *testing.T) {
+	t.Parallel()
+	srv := newServer(t)
+	store := srv.open(t)
+	keep := func(key string, left time.Duration) {
+		_, err := srv.ZAdd(pauses, float64(srv.now.Add(left).UnixMilli()), key)
+		require.NoError(t, err)
+	}
+	keep("over", -time.Second)
+	keep("impossible", 1000*time.Hour)
+	pause(t, store, time.Second, "soonest")
+	kept, err := srv.ZMembers(pauses)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"soonest"}, kept)
+
+	for i := range 9999 {
+		keep(strconv.Itoa(i), time.Minute)
+	}
+	// miniredis sorts the whole set for each command, which may outlast the store's patience.
+	_ = tryPause(store, time.Minute, keyA)
+	assert.Eventually(t, func() bool {
+		set, err := srv.SortedSet(pauses)
+		return err == nil && len(set) == 10_000 && set[keyA] > 0 && set["soonest"] == 0
+	}, eventually, 10*tick)
+}
+
+func TestUnreadablePausesAreIgnored(t *testing.T) {
+	t.Parallel()
+	srv := newServer(t)
+	require.NoError(t, srv.Set(pauses, "text"))
+	store := srv.open(t)
+	e := watch(store)
+	srv.awaitSubscribers(t, 1)
+	for _, message := range []string{"", " ", "soon x", "-5 x", "0 x", "1000", "99999999999999999999 x", "\xff\x00"} {
+		srv.Publish(pauses, message)
+	}
+	pause(t, store, time.Minute, keyA)
+	e.hears(t, heard{keyA: time.Minute})
+	watch(store).hears(t, heard{keyA: time.Minute})
+}
