@@ -12,7 +12,8 @@ import (
 // A fleet is a pacer's tie to its store.
 type fleet struct {
 	store   Store
-	trouble error // nil while the store answers in time
+	trouble error   // nil while the store answers in time
+	checked seconds // when the errand that last told began
 	changes []hooks.StoreChanged
 
 	pauses     map[digest]seconds // heard from the others
@@ -39,8 +40,12 @@ func inTime(err error, took seconds) error {
 	return err
 }
 
-// health records how the store's last errand went.
-func (f *fleet) health(err error) {
+// health records how an errand went, unless one begun later has already told.
+func (f *fleet) health(err error, begun seconds) {
+	if begun < f.checked {
+		return
+	}
+	f.checked = begun
 	if (err == nil) != (f.trouble == nil) {
 		// Only the last few matter if no call comes to deliver them.
 		f.changes = append(f.changes[max(0, len(f.changes)-3):], hooks.StoreChanged{Err: err})
@@ -69,7 +74,7 @@ func (p *Pacer) announce(now, until seconds, budgets ...*budget) {
 		f.store.Pause(keys, duration(until-now), func(err error) {
 			answered := p.lock(time.Now())
 			defer p.unlock(answered)
-			f.health(inTime(err, answered-now))
+			f.health(inTime(err, answered-now), now)
 		})
 	})
 }

@@ -144,8 +144,8 @@ func TestFleetSeldomAsksTheStoreWithQuotaToSpare(t *testing.T) {
 func TestFleetLendsABusyMemberWhatIdleOnesLeave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSquad(t, fleetServer(mocksrv.FixedWindow, mocksrv.Draft08, 1000, time.Minute), 8)
-		for member := range 8 {
-			require.True(t, s.call(t.Context(), member) && s.call(t.Context(), member))
+		for i := range 16 {
+			require.True(t, s.call(t.Context(), i/2))
 		}
 		s.members = s.members[:1]
 		assert.Less(t, s.work(t, 1000-16), policy.LeaseTime+time.Second)
@@ -184,7 +184,7 @@ func TestFleetOutlivesItsStore(t *testing.T) {
 					took := s.work(t, 3100)
 					t.Logf("%v, %d rejected, %d steps", took, s.srv.Stats().Rejected, s.store.steps)
 					assert.Less(t, took, 36*time.Second)
-					assert.Less(t, s.srv.Stats().Rejected, 31)
+					assert.Less(t, s.srv.Stats().Rejected, untold.rejections*3100/1000)
 					assert.Equal(t, c.changes, changes.Load(), "each member reports the loss and the return")
 				})
 			})

@@ -59,9 +59,8 @@ func (p *Pacer) hash(s string) uint64 { return maphash.String(p.seed, s) }
 func fold(h uint64, text string, mask byte) uint64 {
 	for i := range len(text) {
 		h = (h ^ uint64(text[i]|mask)) * 0x9e3779b97f4a7c15
-		h ^= h >> 32
 	}
-	return h
+	return h ^ h>>32
 }
 
 func (p *Pacer) locate(a *address, c *Call) {

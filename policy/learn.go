@@ -125,7 +125,8 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 	}
 	old := c.reset
 	// Over a second or two, whole seconds leave the new reset's bounds touching the old one's.
-	refilled := c.period <= 3*s.precision && s.sent >= q.mark.heard && s.heard >= old.lo &&
+	brief := c.period <= 3*s.precision && q.seen()
+	refilled := brief && s.sent >= q.mark.heard && s.heard >= old.lo &&
 		s.remaining > q.recent.lowest() && s.sent >= q.recent[0].heard
 	later := s.reset.lo > old.hi+jitter || refilled && s.reset.hi > old.hi+s.precision/2
 	earlier := s.reset.hi < old.lo-jitter
@@ -135,7 +136,7 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 	case later && s.heard >= old.lo:
 		q.judgeTurn(s, evidence)
 		ours := q.answered.since(old.hi-c.period+q.latency.usual) - q.answered.since(old.lo)
-		c.began, c.previous = old, max(c.spent, ours*q.price.scale)
+		c.began, c.previous = old, max(c.spent, ours*q.price.scale*b2f(!q.secondHand))
 		if c.turns++; s.reset.hi > old.hi+1.5*c.period {
 			c.previous = 0 // a whole window went by unused
 		}
@@ -146,6 +147,9 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 			evidence[k] += contradiction
 		}
 		q.beginWindow(s)
+	case brief && q.outruns(s, 0):
+		// The calls straddled a reset, so the lowest count may be of the later window.
+		c.reset, c.safeEnd, c.ours = span{min(old.lo, s.reset.lo), max(old.hi, s.reset.hi)}, longAgo, q.gone(s)-s.own*q.price.scale
 	default:
 		c.reset.narrow(s.reset)
 		q.noteOpening(s)
@@ -161,6 +165,14 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 		}
 	}
 	return turned
+}
+
+// gone is the most that any recent count shows to be spent.
+func (q *quota) gone(s *sighting) float64 { return s.size - min(s.remaining, q.recent.lowest()) }
+
+// outruns reports more of our calls answered in this window than it has lost units, beyond refill.
+func (q *quota) outruns(s *sighting, refill float64) bool {
+	return q.price.certain() && q.cycle.ours+s.own*q.price.scale > q.gone(s)+refill
 }
 
 func (q *quota) beginWindow(s *sighting) {

@@ -270,7 +270,7 @@ func (p *Pacer) outlook(t *Ticket, d *draw, ahead int, now seconds) (seconds, er
 	switch {
 	case at+t.usualLatency() > t.deadline:
 		return at, p.refusal(t.deadlineCause, b, now, at)
-	case first-now > t.MaxWait.Seconds() && b.heardAt < never:
+	case first-now > t.MaxWait.Seconds() && b != p.start:
 		return at, p.refusal(hooks.MaxWait, b, now, first)
 	}
 	return at, nil

@@ -152,11 +152,12 @@ func (p *Pacer) link(t *Ticket, b *budget, l *parse.Limit, now seconds) *link {
 	}
 	rep.links++
 	rep.prefix = rep.prefix.common(r.prefix)
+	wasShared := rep.shared
 	if rep.shared = rep.shared || rep.shape != r.shape; rep.shared || a.keyed {
 		a.share(b)
 	}
 	// Calls that left before this was known may be on their way to the same counter.
-	if t.drawOn(b) == nil {
+	if t.drawOn(b) == nil || rep.shared && !wasShared {
 		for n := a.inFlight.first; n != nil; n = n.next {
 			if o := n.value; o != t && (o.route == r || !o.route.seen && o.route.scope == 0) && o.drawOn(b) == nil {
 				d := p.claim(o, b, l.Cost)
@@ -239,8 +240,7 @@ func (q *quota) overflows(s *sighting) bool {
 	if s.sent >= m.heard && q.gain(s).lo > math.Ceil(rate*(s.heard-m.sent)) {
 		return true
 	}
-	gone := m.size - min(s.remaining, q.recent.lowest())
-	return c.ours+s.own*q.price.scale > gone+math.Floor(rate*(s.heard-c.since)+0.5)
+	return q.outruns(s, math.Round(rate*(s.heard-c.since)))
 }
 
 // forgive drops what was concluded from another counter's counts.

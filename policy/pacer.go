@@ -61,7 +61,7 @@ func (p *Pacer) lock(now time.Time) seconds {
 	return p.latest
 }
 
-func (p *Pacer) secondsOf(t time.Time) seconds { return float64(t.Sub(p.epoch)) / 1e9 }
+func (p *Pacer) secondsOf(t time.Time) seconds { return inSeconds(t.Sub(p.epoch)) }
 
 // A Call is one attempt, as the pacer needs to know it.
 type Call struct {

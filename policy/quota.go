@@ -102,10 +102,12 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 		q.rebase(s.heard) // it belongs to a window that is over
 		return
 	}
-	if q.price.see(s, sizeStated) || (newest && s.size != q.size()) || q.mark.heard == never {
+	if q.price.see(s, sizeStated) || (newest && s.size != q.size()) || !q.seen() {
+		q.mark.heard, q.rates = never, [kinds]span{drip: anyRate, bucket: anyRate, gcra: anyRate}
+	}
+	if q.mark.heard == never {
 		q.mark = *s
 		q.mark.heard = max(s.heard, s.sent+tiny)
-		q.rates = [kinds]span{drip: anyRate, bucket: anyRate, gcra: anyRate}
 	}
 	if newest {
 		q.newest = *s
@@ -196,8 +198,8 @@ func (q *quota) caution(d demand) float64 {
 	switch crowd := p.crowd(); {
 	case p.source == estimated:
 		return min(q.size()/10, max(q.size()/50, 2*q.cost(d))) + q.inFlight*p.scale/4
-	case !p.crowded():
-		return 0
+	case !p.crowded(), !q.kind.steady() && crowd < 2 && q.calls == 0:
+		return 0 // what a window has left is lost at its end, so beside a light neighbour it goes one by one
 	case q.kind.steady():
 		// The same for every caller: one that kept less would take the refill from all the rest.
 		return min(q.size()/4, max(q.size()/8, 8*q.cost(d)))

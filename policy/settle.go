@@ -150,7 +150,7 @@ func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
 	}
 	var pauseEnd seconds
 	if report.RetryAfter > 0 && (o.Throttled || pausesOn(o.Status)) {
-		pauseEnd = now + report.RetryAfter.Seconds()
+		pauseEnd = now + inSeconds(report.RetryAfter)
 	}
 
 	explained, tightest := false, -1.0
@@ -202,7 +202,7 @@ func (p *Pacer) readLimit(t *Ticket, o *Outcome, l *parse.Limit, now, pauseEnd s
 	a := t.route.account
 	s := sighting{
 		sent: t.sent, heard: now, counted: max(t.sent, now-a.latency.fixed()),
-		size: l.Quota, remaining: l.Remaining, window: max(0, l.Window.Seconds()), refill: l.Refill,
+		size: l.Quota, remaining: l.Remaining, window: max(0, inSeconds(l.Window)), refill: l.Refill,
 	}
 	if t.dated {
 		s.setReset(l, &a.clock)
@@ -271,6 +271,7 @@ func (p *Pacer) count(t *Ticket, b *budget, q *quota, s *sighting, pauseEnd seco
 		d.budget = nil
 	} else {
 		b.settled += s.own
+		q.price.wary, q.mark.heard = 0, never // until now this call looked like a neighbour's
 		q.sent.add(s.heard, s.own, sentHorizon)
 	}
 	if s.rejected {

@@ -71,14 +71,17 @@ func (p *Pacer) shareOut(b *budget) *budget {
 func (p *Pacer) shareReadyAt(s *share, now seconds, d demand) (at seconds, why hooks.WaitReason, decided bool) {
 	f := p.fleet
 	if s.stepping && now >= s.stalled+storeTimeout {
-		f.health(errStoreSlow)
+		f.health(errStoreSlow, now)
 	}
-	if f.trouble != nil || s.rejoin || s.spentLocally(now, d) {
+	if f.trouble != nil || s.rejoin {
 		f.schedule(s)
 		s.pool.alone(f.trouble != nil, now, s.members)
 		return 0, "", false
 	}
 	s.pool.alone(false, now, s.members)
+	if until := s.spentUntil(d); until > now {
+		return until, hooks.WaitQuota, true
+	}
 	if s.held >= d.cost-tiny && (now < s.heldTill || s.plentiful(now)) {
 		return now, "", true
 	}
@@ -91,10 +94,13 @@ func (p *Pacer) shareReadyAt(s *share, now seconds, d demand) (at seconds, why h
 	return max(s.stalled+storeTimeout, now+tiny), hooks.WaitStore, true
 }
 
-// spentLocally reports that this pacer has itself seen the quota run out, whatever it holds.
-func (s *share) spentLocally(now seconds, d demand) bool {
-	q, ok := s.budget.meter.(*quota)
-	return ok && !q.kind.steady() && q.recent.lowest() < q.cost(d) && q.newest.hasReset && now < q.cycle.reset.lo && now < q.probeAt(q.cost(d))
+// spentUntil is how long a window is empty by this pacer's own count, whatever lease it holds.
+func (s *share) spentUntil(d demand) seconds {
+	q := s.budget.quota()
+	if q == nil || q.kind != window || !q.newest.hasReset || q.recent.lowest() >= q.cost(d) || s.pool.refills() {
+		return longAgo
+	}
+	return min(q.cycle.reset.lo, q.probeAt(q.cost(d)))
 }
 
 // plentiful reports a fresh count so high that a lapsed lease can do no harm.
@@ -230,7 +236,7 @@ func (s *share) ask(step *Step, now seconds, reserve float64) {
 func (p *Pacer) stepped(s *share, said *report, t *Tally, err error, now seconds) {
 	f, wanted := p.fleet, s.wanted
 	err = inTime(err, now-said.at)
-	f.health(err)
+	f.health(err, said.at)
 	f.schedule(s)
 	p.stir(s.budget)
 	s.stepping, s.wanted, s.askAt = false, nil, now
@@ -271,7 +277,11 @@ func (s *share) retryAt(now, readyAt seconds, t *Tally) seconds {
 	others := float64(s.members - 1)
 	if t.InFlight+t.Held > tiny && !s.pool.refills() || readyAt == never {
 		// An answer, or a lease given back, may change things at any moment.
-		s.backoff = min(max(2*s.backoff, 0.004), max(0.1, others/500))
+		longest := 0.1
+		if s.budget.holdsSlot() {
+			longest = 0.02 // a slot left idle is lost, where a unit of quota keeps
+		}
+		s.backoff = min(max(2*s.backoff, 0.004), max(longest, others/500))
 		return min(readyAt+s.pool.spread(others), now+s.backoff*(0.5+random.Float64()))
 	}
 	// Others' readings may show a way sooner, so a long wait is looked at again on the way.

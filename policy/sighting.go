@@ -39,7 +39,7 @@ func (s *sighting) setReset(l *parse.Limit, clock *serverClock) {
 	if l.Reset < 0 {
 		return
 	}
-	s.hasReset, s.told, s.precision = true, l.Reset.Seconds(), max(l.Precision.Seconds(), 0.001)
+	s.hasReset, s.told, s.precision = true, inSeconds(l.Reset), max(inSeconds(l.Precision), 0.001)
 	if s.absolute = !l.ResetAt.IsZero(); !s.absolute {
 		s.reset = span{s.sent + s.told - s.precision, s.counted + s.told}
 		s.left = span{max(0, s.told-s.precision), s.told + s.precision}

@@ -194,6 +194,7 @@ func (p *Pacer) forget(r *route) {
 func (p *Pacer) unlink(r *route, index int) {
 	b := r.links[index].budget
 	r.links = slices.Delete(r.links, index, index+1)
+	b.reported.matched = nil
 	if b.reported.links--; b.reported.links > 0 {
 		return
 	}

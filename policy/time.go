@@ -17,6 +17,8 @@ var (
 // tiny absorbs rounding when counts or moments are compared.
 const tiny = 1e-6
 
+func inSeconds(d time.Duration) seconds { return float64(d) / 1e9 }
+
 // duration rounds up, so that a timer never fires before the moment it stands for.
 func duration(s seconds) time.Duration {
 	const century = 100 * 365 * 24 * 3600
@@ -52,14 +54,19 @@ func (l *latency) add(d seconds) {
 	if l.samples == 0 || d < l.least {
 		l.least = d
 	}
-	l.samples = min(l.samples+1, 16)
+	const memory = 16
+	if l.samples == memory {
+		l.usual += (d - l.usual) / memory
+		return
+	}
+	l.samples++
 	l.usual += (d - l.usual) / float64(l.samples)
 }
 
 // fixed is the part of a round trip that every call is sure to spend. It cancels out when one
 // call is timed from another, since the second takes as long to arrive as the first did.
 func (l *latency) fixed() seconds {
-	if l.samples < 4 {
+	if l.samples < 4 || l.least < 0.015 {
 		return 0
 	}
 	// Early samples run high while connections are cold, and a few milliseconds are not worth the risk.

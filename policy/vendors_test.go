@@ -35,6 +35,7 @@ func TestGitHubSync(t *testing.T) {
 	// At 900 a minute, the last hour's 3,334 calls of each account take 3 minutes.
 	runJobs(t, []job{
 		githubSync("separate accounts", partlyTold, 2*time.Hour+3*minute),
+		githubSync("one account", untold, 7*time.Hour+5*minute, mocksrv.Account{Name: "org", Keys: []string{word(0), word(1), word(2)}}),
 	})
 }
 

@@ -20,9 +20,25 @@ func modelOf(req *http.Request) string {
 		return ""
 	}
 	defer body.Close()
-	var fields struct {
-		Model string `json:"model"`
+	// Members are read one by one, so that a model at the front saves reading the prompt.
+	members := json.NewDecoder(io.LimitReader(body, modelSearchLimit))
+	if open, _ := members.Token(); open != json.Delim('{') {
+		return ""
 	}
-	_ = json.NewDecoder(io.LimitReader(body, modelSearchLimit)).Decode(&fields)
-	return fields.Model
+	for members.More() {
+		if key, _ := members.Token(); key == "model" {
+			var model string
+			_ = members.Decode(&model)
+			return model
+		}
+		if members.Decode(new(skipped)) != nil {
+			break
+		}
+	}
+	return ""
 }
+
+// skipped takes any JSON value without keeping a copy.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
