@@ -137,6 +137,8 @@ type Done struct {
 	Status int
 	// Failure is as in [Attempt].
 	Failure string
+	// Budget is the budget that refused the call's last attempt. Its ID is empty if none did.
+	Budget Budget
 	// Waited is the time spent in line and between attempts.
 	Waited time.Duration
 	// Took is the whole time of the call, up to the response's headers.

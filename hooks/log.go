@@ -101,10 +101,15 @@ func (l eventLog) done(ctx context.Context, e Done) {
 	if e.Reason.GaveUp() {
 		level, msg = slog.LevelWarn, "headroom: gave up"
 	}
-	if l.enabled(ctx, level) {
-		l.write(ctx, level, msg, e.Call, slog.String("reason", string(e.Reason)),
-			outcomeAttr(e.Status, e.Failure), spanAttr("waited", e.Waited), spanAttr("took", e.Took))
+	if !l.enabled(ctx, level) {
+		return
 	}
+	var budget slog.Attr
+	if e.Budget.ID != "" {
+		budget = budgetAttr(e.Budget)
+	}
+	l.write(ctx, level, msg, e.Call, slog.String("reason", string(e.Reason)),
+		outcomeAttr(e.Status, e.Failure), spanAttr("waited", e.Waited), spanAttr("took", e.Took), budget)
 }
 
 func (l eventLog) storeChanged(ctx context.Context, e StoreChanged) {

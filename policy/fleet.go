@@ -59,6 +59,7 @@ func (p *Pacer) announce(now, until seconds, budgets ...*budget) {
 	if f == nil {
 		return
 	}
+	until = min(until, now+probeEvery) // a bogus pause must not outlive every process in the store
 	var keys []string
 	for _, b := range budgets {
 		// A burst of rejections is announced once.

@@ -80,3 +80,26 @@ func (l *latency) patience() seconds { return max(1, 3*l.usual) }
 func backoff(rejections int) seconds {
 	return min(30, math.Exp2(float64(max(0, rejections-1))))
 }
+
+// b2f lets a condition switch a term of a formula on or off.
+func b2f(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// bisect finds the first moment at which reached holds, or never if it does not by the end.
+func bisect(from, to seconds, reached func(seconds) bool) seconds {
+	if to <= from || !reached(to) {
+		return never
+	}
+	for to-from > 0.001 {
+		if mid := (from + to) / 2; reached(mid) {
+			to = mid
+		} else {
+			from = mid
+		}
+	}
+	return to
+}

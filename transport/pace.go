@@ -2,9 +2,9 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net/http"
-	"time"
 
 	"github.com/headroom/headroom/hooks"
 	"github.com/headroom/headroom/internal/body"
@@ -54,6 +54,9 @@ func (p *Pacer) roundTrip(c *call.Call, req *http.Request) (*http.Response, erro
 		err = p.wait(c, req, hold)
 	}
 	if err != nil {
+		if refusal, ok := errors.AsType[*policy.WaitError](err); ok {
+			c.RefusedBy = &refusal.Budget
+		}
 		c.NeverSent = true
 		return nil, err
 	}
@@ -61,7 +64,7 @@ func (p *Pacer) roundTrip(c *call.Call, req *http.Request) (*http.Response, erro
 	settled := false
 	defer func() {
 		if !settled {
-			p.budgets.Settle(t, policy.Outcome{NeverSent: c.SentAt.IsZero()}, time.Now())
+			p.budgets.Settle(t, policy.Outcome{NeverSent: c.SentAt.IsZero()}, p.now())
 		}
 	}()
 	if hold != nil {
@@ -125,7 +128,7 @@ func (p *Pacer) wait(c *call.Call, req *http.Request, hold *policy.Hold) (err er
 	awaited = true
 	*hold, err = p.budgets.Await(&c.Ticket, legacyCancel(req))
 	began := c.Now
-	c.Now = time.Now()
+	c.Now = p.now()
 	hold.Expected = c.Now.Sub(began)
 	if c.Waited += hold.Expected; err != nil {
 		announceHold(c, hold)

@@ -2,7 +2,6 @@ package transport_test
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -236,10 +235,7 @@ func (p *play) check(t *rapid.T) {
 const longAfter = 12 * time.Hour
 
 func TestAnyInterleavingIsSafe(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		require.NoError(t, seed.Set("1"))
-		t.Cleanup(func() { _ = seed.Set("0") })
-	}
+	fake.SeedRapid(t)
 	rapid.Check(t, func(t *rapid.T) {
 		opts := []headroom.Option{headroom.WithAttemptTimeout(drawFrom(t, "attempt timeout", 0, time.Second, 30*time.Second))}
 		if slots := drawFrom(t, "slots", 0, 1, 3); slots > 0 {

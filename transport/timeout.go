@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -52,9 +51,8 @@ func (t *attemptTimer) settle(resp *http.Response, err error) (*http.Response, e
 		body.Close(resp)
 		return nil, failure.ErrAttemptTimeout
 	}
-	// An upgraded connection no longer depends on the context.
-	if resp != nil && !body.Empty(resp.Body) && !body.Upgraded(resp) {
-		resp.Body, t.lent = &cancelingBody{resp.Body, t.cancel}, true
+	if t.lent = resp != nil; t.lent {
+		body.AtEnd(resp, func() { t.cancel(nil) })
 	}
 	return resp, err
 }
@@ -63,23 +61,4 @@ func (t *attemptTimer) release() {
 	if t.stop(); !t.lent {
 		t.cancel(nil)
 	}
-}
-
-// A cancelingBody releases its attempt's context when it ends or is closed.
-type cancelingBody struct {
-	io.ReadCloser
-	cancel context.CancelCauseFunc
-}
-
-func (b *cancelingBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err != nil {
-		b.cancel(nil)
-	}
-	return n, err
-}
-
-func (b *cancelingBody) Close() error {
-	defer b.cancel(nil)
-	return b.ReadCloser.Close()
 }

@@ -16,7 +16,11 @@ type attributes = []attribute.KeyValue
 // spanEvents leaves a call that went straight through without events.
 func spanEvents(known methods) hooks.Hooks {
 	gaveUp := spanEvent("headroom.gave_up", func(e hooks.Done) attributes {
-		return append(appendOutcome(callAttributes(e.Call, known), e.Status, e.Failure),
+		attrs := callAttributes(e.Call, known)
+		if e.Budget.ID != "" {
+			attrs = appendBudget(attrs, e.Budget)
+		}
+		return append(appendOutcome(attrs, e.Status, e.Failure),
 			endReasonKey.String(string(e.Reason)), seconds("headroom.wait.duration", e.Waited))
 	})
 	return hooks.Hooks{

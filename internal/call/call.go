@@ -96,6 +96,8 @@ type Outcome struct {
 	Paced bool
 	// Unannounced reports that the attempt's hooks have still to run.
 	Unannounced bool
+	// RefusedBy is the budget that kept the attempt from being sent, or nil.
+	RefusedBy *hooks.Budget
 	// NextWait is set by the pacer after an attempt that might be retried: the least time, from
 	// Now, until it could let another go.
 	NextWait time.Duration

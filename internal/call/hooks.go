@@ -70,7 +70,9 @@ func (c *Call) Done(resp *http.Response) {
 		return
 	}
 	e := hooks.Done{Call: c.Event(), Reason: c.Reason, Waited: c.Waited, Took: time.Since(c.Start)}
-	e.Attempt = c.Sent
+	if e.Attempt = c.Sent; c.RefusedBy != nil {
+		e.Budget = *c.RefusedBy
+	}
 	if resp != nil {
 		e.Status = resp.StatusCode
 	} else {

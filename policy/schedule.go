@@ -1,0 +1,149 @@
+package policy
+
+import (
+	"math"
+
+	"github.com/headroom/headroom/hooks"
+)
+
+// margin is the credit left unspent against what cannot be seen: others' calls, and errors in cost.
+func (q *quota) margin(d demand) float64 {
+	return q.caution(d) + min(q.price.rounding()-1, q.size()/4)*b2f(q.kind.steady())
+}
+
+func (q *quota) caution(d demand) float64 {
+	p := &q.price
+	switch crowd := p.crowd(); {
+	case p.source == estimated:
+		return min(q.size()/10, max(q.size()/50, 2*q.cost(d))) + q.inFlight*p.scale/4
+	case !p.crowded(), !q.kind.steady() && crowd < 2 && q.calls == 0:
+		return 0 // what a window has left is lost at its end, so beside a light neighbour it goes one by one
+	case q.kind.steady():
+		// The same for every caller: one that kept less would take the refill from all the rest.
+		return min(q.size()/4, max(q.size()/8, 8*q.cost(d)))
+	default:
+		return min(q.size()/8, math.Round(2*(crowd-1))*q.cost(d)) + 1.5*(crowd-1)*q.inFlight*p.scale
+	}
+}
+
+func (q *quota) need(d demand) float64 {
+	return min(q.cost(d)+math.Floor(d.reserve*q.size()), max(q.size(), 1))
+}
+
+func (q *quota) readyAt(now seconds, d demand) (seconds, hooks.WaitReason) {
+	if p := &q.price; q.level > 2*(d.cost+q.inFlight)*p.scale+(d.reserve+0.5)*q.size() && !p.crowded() && !p.guessing() && !q.newest.rejected {
+		return now, "" // beyond any margin
+	}
+	need := q.need(d)
+	want := min(need+q.margin(d), max(q.size(), need)) - tiny
+	if q.price.guessing() && q.calls > 0 {
+		want += d.cost*q.price.most - q.cost(d)
+	}
+	at := q.creditAt(now, want)
+	if at <= now {
+		// Others may have spent it since: one call finds out before the rest follow.
+		stale := q.price.crowded() && q.tookAt > q.newest.heard+q.latency.patience() ||
+			q.newest.rejected && q.tookAt > q.newest.heard
+		if !stale || q.calls == 0 {
+			return now, ""
+		}
+		return q.tookAt + 1, hooks.WaitLearning
+	}
+	probe := q.probeAt(need)
+	switch {
+	case q.kind == log && at < probe+2*q.newest.precision:
+		return at, hooks.WaitQuota // our own record is finer than the reset, and tells of the same unit
+	case q.calls > 0 && q.tookAt >= probe-q.newest.precision*b2f(q.kind == log):
+		return min(at, q.tookAt+q.latency.patience()), hooks.WaitLearning
+	case q.calls == 0 && q.hope >= need-tiny:
+		probe = min(probe, q.newest.heard+marginLapse)
+	}
+	return min(at, probe), hooks.WaitQuota
+}
+
+// creditAt is when the credit reaches want without another answer, or never.
+func (q *quota) creditAt(now seconds, want float64) seconds {
+	short := want - q.credit(now)
+	switch {
+	case short <= 0:
+		return now
+	case q.kind == counter:
+		return bisect(now, q.cycle.reset.lo+q.period(), func(at seconds) bool { return q.credit(at) >= want })
+	case q.kind.steady():
+		return now + short/q.rate + tiny
+	}
+	return q.expiryAt(want)
+}
+
+// expiryAt is when enough of our own spending is a whole period old. That is how a log refills,
+// and it is safe for a window too, where it saves waiting for a probe that takes long to answer.
+func (q *quota) expiryAt(want float64) seconds {
+	c, s := &q.cycle, &q.newest
+	worthwhile := q.kind == log || q.latency.usual > c.period/20
+	proved := c.turns > 0 && q.doubts[drip] > 0 && !q.plausible(counter)
+	if !worthwhile || !proved || c.period == 0 || q.price.crowded() || q.price.source == estimated {
+		return never
+	}
+	period := c.period + s.precision*b2f(c.late && s.window == 0)
+	others := max(0, s.used()-(s.included.hi-q.settled+q.answered.since(s.sent-period))*q.price.scale)
+	at := q.answered.within((s.size-others-want)/q.price.scale-q.inFlight) + period
+	if q.kind == window {
+		at = max(at, q.dueAt())
+	}
+	return at
+}
+
+// probeAt is when one call may go without credit. A reset promises nothing, so the answer to that
+// call decides for the rest.
+func (q *quota) probeAt(need float64) seconds {
+	s := &q.newest
+	if q.retryAt > 0 {
+		return q.retryAt
+	}
+	refills := q.kind.steady() && q.refilled(s.heard, s.heard+2*q.horizon()) > 0
+	// A drip's rate is only a lower bound, and a call at its reset is sure to find a unit.
+	sureOfOne := q.kind == drip && s.hasReset && need <= s.remaining+1 && q.tookAt <= s.sent
+	if refills && !sureOfOne {
+		return max(s.heard, q.tookAt) + max(2*q.horizon(), need/q.rate)
+	}
+	at := q.dueAt()
+	if q.plausible(counter) {
+		freed := func(units float64, by seconds) seconds {
+			return bisect(s.heard, by, func(t seconds) bool { return q.counterRefill(s.heard, t) >= units })
+		}
+		if soon := freed(1.5*need, at); soon < never && q.kind != window {
+			// Only a call tells a counter, which is refilling now, from kinds that wait for the reset.
+			at = soon
+		} else if first := freed(need, at+s.precision+q.period()/19); first < never && q.cycle.spent >= 19*need {
+			// A counter has nothing at the reset itself. Waiting for its first unit is cheap.
+			at = max(at, first)
+		}
+	}
+	if at <= s.sent || !s.hasReset && at <= s.heard {
+		return s.heard + backoff(q.rejections)
+	}
+	return at
+}
+
+func (q *quota) forecast(now seconds, d demand, ahead int) seconds {
+	need := q.need(d)
+	short := need + float64(ahead)*q.cost(d) - max(q.hope, q.credit(now)) - tiny
+	if short <= 0 {
+		return now
+	}
+	first := min(q.creditAt(now, need-tiny), q.probeAt(need))
+	if q.kind.steady() {
+		rate := min(q.rate*1.2, max(q.rates[q.kind].hi, q.rate)) // the proved rate is on the low side
+		if q.kind == counter {
+			rate = q.size() / q.period()
+		}
+		if rate == 0 {
+			return first
+		}
+		return min(now+short/rate, first+float64(ahead)*q.cost(d)/rate)
+	}
+	if q.hope >= need-tiny {
+		first = min(q.expiryAt(need), q.probeAt(need))
+	}
+	return max(now, first) + math.Floor(short/max(q.size(), 1))*q.period()
+}
