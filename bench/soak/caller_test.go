@@ -57,10 +57,10 @@ func planOf(i int) plan {
 	}
 	// From a microsecond to a second, so that each stage of a call is sometimes the one interrupted.
 	moment := time.Microsecond << random.IntN(21)
-	switch {
-	case share(0.01):
+	switch luck := random.Float64(); {
+	case luck < 0.01:
 		p.cancelAfter = moment
-	case share(0.01):
+	case luck < 0.02:
 		p.deadline = moment
 	}
 	return p
