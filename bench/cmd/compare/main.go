@@ -1,0 +1,65 @@
+// Compare runs the same jobs through Headroom, go-retryablehttp, failsafe-go and x/time/rate, against the
+// mock and third-party limiters on loopback, and prints rejections, failures, pace and overhead.
+//
+//	go run ./cmd/compare --chart ../docs/img/comparison.svg
+//
+// It needs node and npm, and nginx or apt.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+type command struct {
+	Chart  string         `help:"Also draw the results in this SVG file." type:"path" placeholder:"FILE"`
+	Only   *regexp.Regexp `help:"Run only the servers whose names match." placeholder:"REGEXP"`
+	Period time.Duration  `help:"The limits' window, in whole seconds. Most jobs take four of them at best." default:"10s"`
+}
+
+func main() {
+	var c command
+	cli := kong.Parse(&c, kong.Description("Compare Headroom with its peers against rate-limited servers on loopback."))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := c.run(ctx, os.Stdout, os.Stderr)
+	stop()
+	cli.FatalIfErrorf(err)
+}
+
+func (c *command) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
+	if c.Period < time.Second || c.Period > time.Minute || c.Period%time.Second != 0 {
+		return errors.New("--period must be whole seconds, from 1s to 1m")
+	}
+	chosen := slices.DeleteFunc(scenarios(c.Period), func(s scenario) bool { return c.Only != nil && !c.Only.MatchString(s.name) })
+	if len(chosen) == 0 {
+		return fmt.Errorf("--only %q matches no server", c.Only)
+	}
+
+	r := report{clients: clients()}
+	if r.overheads, err = overheads(r.clients); err != nil {
+		return err
+	}
+	// The allowance is for backoff, which does not shrink with the period.
+	patience := 9*c.Period + 20*time.Second
+	fmt.Fprintf(stderr, "Running %d jobs side by side, for at most %v.\n", len(chosen)*len(r.clients), patience)
+	if r.rows, err = runAll(ctx, chosen, r.clients, patience); err != nil {
+		return err
+	}
+	if err := r.print(stdout); err != nil || c.Chart == "" {
+		return err
+	}
+	svg, err := r.chart()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(c.Chart, svg, 0o644)
+}
