@@ -4,14 +4,15 @@ import "math"
 
 // A cycle follows the resets of a quota.
 type cycle struct {
-	reset   span    // the tightest bounds on the next one
-	began   span    // the one before
-	turns   int     // how many have passed
-	period  seconds // as stated, or the longest time to a reset seen
-	shorter seconds // without resets: the longest time known to be less than the period
-	late    bool    // the server rounds down, or is otherwise later than it says
-	early   bool    // a call on the guess of roundsUp was rejected
-	slack   seconds // added to every reset
+	reset    span    // the tightest bounds on the next one
+	began    span    // the one before
+	turns    int     // how many have passed
+	distrust int     // the turn up to which our own record is not to be spent against
+	period   seconds // as stated, or the longest time to a reset seen
+	shorter  seconds // without resets: the longest time known to be less than the period
+	late     bool    // the server rounds down, or is otherwise later than it says
+	early    bool    // a call on the guess of roundsUp was rejected
+	slack    seconds // added to every reset
 
 	opened  seconds // when the first call of this window was counted, or longAgo
 	safeEnd seconds // the end that this gives under either rounding, or longAgo
@@ -53,6 +54,8 @@ func (q *quota) followReset(s *sighting, evidence *doubts) (turned bool) {
 		}
 		q.beginWindow(s)
 		turned = true
+	case earlier && s.sent < q.newest.sent && s.reset.lo <= q.newest.heard:
+		// A slow answer, about a reset that has passed since.
 	case later || earlier:
 		for _, k := range [...]kind{window, log, drip, counter} {
 			evidence[k] += contradiction
@@ -170,8 +173,8 @@ func (q *quota) inferReset(s *sighting, evidence *doubts) (turned bool) {
 		if q.price.exceeds(s.used(), s.included.hi-q.mark.included.lo) {
 			evidence[window] += shortfall
 			evidence[log] += shortfall * float32(b2f(c.period == 0))
-		} else {
-			if age := s.sent - c.opened; c.shorter > 0 && c.opened > longAgo && s.window == 0 && (c.period == 0 || age < c.period) {
+		} else if age := s.sent - c.opened; age >= c.shorter-1 {
+			if c.shorter > 0 && c.opened > longAgo && s.window == 0 && (c.period == 0 || age < c.period) {
 				c.period = age
 			}
 			c.turns++

@@ -22,6 +22,10 @@ func (q *quota) learn(s *sighting) {
 	c.peak = max(c.peak, s.remaining+s.own*q.price.scale)
 	c.ours += s.own * q.price.scale
 	c.spent = max(c.spent, c.ours, c.peak-s.remaining)
+	if q.kind == counter {
+		// Towards its end, a counter holds little but this window's spending.
+		c.spent = max(c.spent, s.used()-1-s.size*s.left.hi/c.period)
+	}
 }
 
 // routine reports a count of a large window that has hardly moved, and just as expected. There is
@@ -91,18 +95,29 @@ func (q *quota) rateAs(k kind, s *sighting) float64 {
 	return max(bounds.lo, min(q.rates[drip].lo, bounds.hi))
 }
 
-// judgeLog checks that our spending of more than a period ago has left the count.
+// judgeLog checks the count against our own spending of the last period, which in a log is all of
+// it, apart from what strangers spent.
 func (q *quota) judgeLog(s *sighting, evidence *doubts) {
-	c := &q.cycle
+	c, p := &q.cycle, &q.price
 	if c.period == 0 || s.sent < q.mark.heard {
 		return
 	}
-	if q.price.exceeds(s.used()-c.strangers, q.oursSince(s.sent-c.period-s.precision)) {
+	ours := span{
+		max(0, q.answered.since(s.heard-c.period+s.precision+2*q.latency.usual)-(q.settled-s.included.lo)),
+		q.oursSince(s.sent - c.period - s.precision),
+	}
+	switch {
+	case p.certain() && ours.lo*p.scale >= s.used()+1 && !q.secondHand:
+		evidence[log] += contradiction
+	case p.exceeds(s.used()-c.strangers, ours.hi):
 		evidence[log] += shortfall
 		c.strangers = never
 	}
-	surelyOurs := q.answered.since(s.heard-c.period+s.precision+2*q.latency.usual) - (q.settled - s.included.lo)
-	c.strangers = min(c.strangers, s.used()-max(0, surelyOurs)*q.price.scale)
+	c.strangers = min(c.strangers, max(0, s.used()-ours.lo*p.scale))
+	// Where resets come every second no stretch is free of them, and only this shows a neighbour.
+	if q.kind == log && c.turns > 2 && p.certain() && p.exceeds(s.used(), ours.hi) {
+		p.measure(span{ours.hi, ours.hi}, s.used(), true)
+	}
 }
 
 // boundRates reads the reset as each kind of bucket would mean it. A real bucket gives the same
@@ -157,12 +172,13 @@ func (q *quota) measure(s *sighting, turned bool, evidence *doubts) {
 
 	var promised [kinds]float64
 	for k := range kinds {
-		if promised[k] = q.promised(k, s); promised[k]-gain.hi >= 1-tiny {
+		// A known neighbour accounts for the leader's shortfall, or any kind that promised less would win.
+		excused := k == q.kind && q.price.crowded() && !s.rejected
+		if promised[k] = q.promised(k, s); promised[k]-gain.hi >= 1-tiny && !excused {
 			evidence[k] += shortfall * float32(1+b2f(s.rejected))
 		}
 	}
-	dripShort := promised[drip]-gain.hi >= 1-tiny
-	if dripShort {
+	if promised[drip]-gain.hi >= 1-tiny && s.window == 0 && s.refill == 0 {
 		q.rates[drip] = span{measured, (max(0, gain.hi) + 1) / max(s.sent-m.counted, tiny)}
 	} else {
 		q.rates[drip].narrow(span{measured, never})
@@ -185,7 +201,9 @@ func (q *quota) reprice(s *sighting, turned, missing bool) {
 	}
 	switch {
 	case !q.kind.steady() && (turned || m.hasReset && s.heard >= m.reset.lo):
-	case back > m.used() && q.kind != drip, missing && q.kind == drip:
+	case missing && q.kind == drip && s.window == 0 && s.refill == 0:
+		q.price.wary = wariness // the measured rate is already net of others
+	case back > m.used() && q.kind != drip:
 	case missing, q.price.guessing(), ours.lo*q.price.scale >= 8 && ours.lo >= 3*ours.width():
 		if back <= m.used() {
 			q.price.measure(ours, back+m.remaining-s.remaining, missing)

@@ -27,6 +27,9 @@ type price struct {
 	wary      int     // the measurements still to make before others are taken to have left
 }
 
+// wariness is how many measurements must show no other spender before one is taken to have left.
+const wariness = 20
+
 // adopt moves on to a better source of costs.
 func (p *price) adopt(from source) {
 	if (from == exact || from == declared) && from != p.source && p.source != exact {
@@ -35,8 +38,8 @@ func (p *price) adopt(from source) {
 }
 
 // see takes the hints that a single count gives. The amount used includes this call, so it bounds
-// the cost. When every call costs five, it is always a multiple of five.
-func (p *price) see(s *sighting, sizeStated bool) (rescaled bool) {
+// the cost. When every call costs five, it is always a multiple of five, until units drip back.
+func (p *price) see(s *sighting, sizeStated, dripping bool) (rescaled bool) {
 	used := s.used()
 	p.fine = p.fine || p.certain() || math.Mod(s.remaining, coarse) != 0
 	if !sizeStated || s.own == 0 || used <= 0 || p.source == exact || p.source == declared {
@@ -48,7 +51,7 @@ func (p *price) see(s *sighting, sizeStated bool) (rescaled bool) {
 	if p.source == estimated && p.ours == 0 {
 		p.scale = min(p.scale, used/s.own)
 	}
-	if p.source == estimated || p.divisor == 1 || used == p.lastUsed {
+	if p.source == estimated || p.divisor == 1 || used == p.lastUsed || dripping && p.divided >= 8 {
 		return false
 	}
 	p.lastUsed, p.divided = used, p.divided+1
@@ -90,7 +93,7 @@ func (p *price) measure(ours span, fall float64, beyondDoubt bool) {
 		if own *= p.scale; p.wary == 0 {
 			fade = 0.2 // what came before the newcomer says nothing about it
 		}
-		p.wary = 20
+		p.wary = wariness
 	case p.wary > 0:
 		own *= p.scale
 		p.wary--

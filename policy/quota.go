@@ -96,7 +96,7 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 		q.rebase(s.heard) // it belongs to a window that is over
 		return
 	}
-	if q.price.see(s, sizeStated) || (newest && s.size != q.size()) || !q.seen() {
+	if q.price.see(s, sizeStated, q.doubts[window] > 0 || q.plausible(counter) && s.heard >= q.cycle.reset.lo) || (newest && s.size != q.size()) || !q.seen() {
 		q.mark.heard, q.rates = never, [kinds]span{drip: anyRate, bucket: anyRate, gcra: anyRate}
 	}
 	if q.mark.heard == never {
@@ -110,6 +110,9 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 	q.recent.add(s)
 	switch {
 	case s.rejected:
+		if c := &q.cycle; q.calls > 0 || s.sent < c.reset.lo {
+			c.distrust = 2*c.turns + 1 // this was no probe: the credit was wrong
+		}
 		if q.retryAt = max(q.retryAt, s.retryAt); newest && q.calls == 0 {
 			q.rejections++
 		}

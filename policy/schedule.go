@@ -18,6 +18,8 @@ func (q *quota) caution(d demand) float64 {
 		return min(q.size()/10, max(q.size()/50, 2*q.cost(d))) + q.inFlight*p.scale/4
 	case !p.crowded(), !q.kind.steady() && crowd < 2 && q.calls == 0:
 		return 0 // what a window has left is lost at its end, so beside a light neighbour it goes one by one
+	case q.kind == counter:
+		return min(q.size()/8, (crowd+2)*q.cost(d)) // what it holds back is lost in every window
 	case q.kind.steady():
 		// The same for every caller: one that kept less would take the refill from all the rest.
 		return min(q.size()/4, max(q.size()/8, 8*q.cost(d)))
@@ -80,7 +82,7 @@ func (q *quota) creditAt(now seconds, want float64) seconds {
 func (q *quota) expiryAt(want float64) seconds {
 	c, s := &q.cycle, &q.newest
 	worthwhile := q.kind == log || q.latency.usual > c.period/20
-	proved := c.turns > 0 && q.doubts[drip] > 0 && !q.plausible(counter)
+	proved := c.turns > c.distrust && q.doubts[drip] > 0 && !q.plausible(counter)
 	if !worthwhile || !proved || c.period == 0 || q.price.crowded() || q.price.source == estimated {
 		return never
 	}
