@@ -132,7 +132,7 @@ func (s *share) stepAt(now seconds, troubled bool) seconds {
 	news := s.reading.fresh || s.last.used != b.spent() || s.last.inFlight > b.inFlight
 	switch {
 	case troubled, s.rejoin:
-		if active || news {
+		if active || len(b.lanes) > 0 || news && !troubled {
 			return s.askAt
 		}
 	case s.wanted != nil:
