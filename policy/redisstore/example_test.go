@@ -27,9 +27,9 @@ func ExampleNew() {
 	defer server.Close()
 
 	rdb := redis.NewClient(&redis.Options{Addr: server.Addr()})
-	defer rdb.Close()
+	defer func() { _ = rdb.Close() }()
 	store := redisstore.New(rdb, redisstore.WithPrefix("shop"))
-	defer store.Close()
+	defer func() { _ = store.Close() }()
 
 	client := &http.Client{Transport: headroom.NewTransport(api, headroom.WithStore(store))}
 	resp, err := client.Get("https://api.example.com/orders")
