@@ -81,7 +81,7 @@ func serve(text string) error {
 	}
 	// A deadline would change what the client does, so a job that hangs is cancelled instead.
 	ctx, cancel := context.WithCancel(context.Background())
-	defer time.AfterFunc(2*eventually, cancel).Stop()
+	defer time.AfterFunc(eventually, cancel).Stop()
 	result := job.Run(ctx, o.Calls, o.Workers, job.Get(client, o.URL))
 	r := report{Done: result.Done, Failed: result.Failed, Lost: changes.lost.Load(), Regained: changes.regained.Load(), Ended: time.Now()}
 	if result.Err != nil {
