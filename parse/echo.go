@@ -70,9 +70,10 @@ func (e *echo) replay(r *Report, status int, candidates []candidate) bool {
 	if count < 1 || count > e.report.Limits[0].Remaining {
 		return false
 	}
-	limits := append(r.Limits[:0], e.report.Limits[0])
+	storage := r.Limits[:0]
 	*r = e.report
-	r.Limits, limits[0].Remaining = limits, count
+	r.Limits = append(storage, e.report.Limits[0]) //nolint:gocritic // The echo's own slice is shared.
+	r.Limits[0].Remaining = count
 	return true
 }
 

@@ -153,6 +153,25 @@ func TestFleetLendsABusyMemberWhatIdleOnesLeave(t *testing.T) {
 	})
 }
 
+// One unit left over in any window would cost such a job a whole window more.
+func TestFleetSpendsEveryUnitOfAWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSquad(t, fleetServer(mocksrv.FixedWindow, mocksrv.Draft08, 400, 2*time.Second), 8)
+		start := time.Now()
+		var wg sync.WaitGroup
+		for w := range 64 {
+			wg.Go(func() {
+				for range 25 {
+					assert.True(t, s.call(t.Context(), w%8))
+				}
+			})
+		}
+		wg.Wait()
+		assert.Less(t, time.Since(start), 8*time.Second)
+		assert.LessOrEqual(t, s.srv.Stats().Rejected, 3)
+	})
+}
+
 func TestFleetSharesAPause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSquad(t, mocksrv.Config{Script: []mocksrv.Reply{{Status: 429, RetryAfter: 30 * time.Second}}}, 2, headroom.WithMaxAttempts(1))

@@ -113,11 +113,11 @@ func (p *Pacer) join(t *Ticket, b *budget) {
 	}
 	p.unpark(r)
 	if len(r.waiters) == 0 {
-		r.lane.soonest = never
+		r.soonest = never
 	}
 	r.waiters.add(t)
 	r.waiting[t.Priority-Low]++
-	r.lane.soonest = min(r.lane.soonest, t.deadline)
+	r.soonest = min(r.soonest, t.deadline)
 	p.park(r, b)
 }
 
@@ -136,7 +136,7 @@ func (p *Pacer) park(r *route, b *budget) {
 	r.heldBy = b
 	b.lanes.add(r)
 	b.waiting.add(&r.waiting, 1)
-	b.soonest = min(b.soonest, r.lane.soonest)
+	b.soonest = min(b.soonest, r.soonest)
 	p.stir(b)
 }
 
@@ -240,7 +240,7 @@ func (p *Pacer) cull(b *budget, first obstacle, now seconds) (culled bool) {
 	}
 	var all []*Ticket
 	for _, r := range b.lanes {
-		all, r.lane.soonest = append(all, r.waiters...), never
+		all, r.soonest = append(all, r.waiters...), never
 	}
 	slices.SortFunc(all, func(x, y *Ticket) int { return int(b2f(y.before(x)) - b2f(x.before(y))) })
 	b.soonest, ahead = never, 0
@@ -254,7 +254,7 @@ func (p *Pacer) cull(b *budget, first obstacle, now seconds) (culled bool) {
 			}
 		}
 		ahead++
-		t.route.lane.soonest, b.soonest = min(t.route.lane.soonest, t.deadline), min(b.soonest, t.deadline)
+		t.route.soonest, b.soonest = min(t.route.soonest, t.deadline), min(b.soonest, t.deadline)
 	}
 	return culled
 }

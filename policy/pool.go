@@ -90,18 +90,22 @@ func (p *pool) refills() bool {
 	return declared || ok && q.kind.steady()
 }
 
-// spread keeps members from all asking for the same unit at the same moment.
+// spread keeps members from all asking for the same unit at the same moment. Units may pile up to a
+// quarter of a bucket meanwhile. A large fleet spreads further, since one of many is never far behind.
 func (p *pool) spread(others float64) seconds {
-	longest := others / 1000
+	var room, rate float64 // in calls
 	switch m := p.meter.(type) {
 	case *quota:
-		if rate := m.refilled(m.levelAt, m.levelAt+1); m.kind.steady() && rate > 0 {
-			longest = min(others*m.price.scale, m.size()/4) / rate
+		if m.kind.steady() {
+			room, rate = m.size()/m.price.scale/4, m.refilled(m.levelAt, m.levelAt+1)/m.price.scale
 		}
 	case *tokenBucket:
-		longest = min(others, (m.burst-1)/4) / m.rate
+		room, rate = (m.burst-1)/4, m.rate
 	}
-	return rand.Float64() * max(longest, 0)
+	if rate <= 0 {
+		return rand.Float64() * others / 1000
+	}
+	return rand.Float64() * max(min(others, room), (others-16)/20, 0) / rate
 }
 
 // alone splits a declared limit among the members while the store is away, and joins it again.

@@ -144,7 +144,10 @@ func (q *quota) discountService(s *sighting) {
 func (q *quota) rebase(now seconds) {
 	q.level, q.levelAt = q.recent.lowest()-q.inFlight*q.price.perUnit(), now
 	if q.secondHand {
-		q.level, q.hope = q.relayed(), longAgo
+		// Only a window whose opening was missed leaves its last units in doubt.
+		if q.level, q.hope = q.relayed(), longAgo; q.cycle.turns == 0 {
+			q.hope = q.newest.remaining - max(0, q.spent()-q.newest.included.hi)*q.price.scale
+		}
 	}
 	if q.kind.steady() {
 		q.level = max(q.level, q.replay(now))

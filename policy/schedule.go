@@ -57,6 +57,8 @@ func (q *quota) readyAt(now seconds, d demand) (seconds, hooks.WaitReason) {
 		return at, hooks.WaitQuota // our own record is finer than the reset, and tells of the same unit
 	case q.calls > 0 && q.tookAt >= probe-q.newest.precision*b2f(q.kind == log):
 		return min(at, q.tookAt+q.latency.patience()), hooks.WaitLearning
+	case q.calls == 0 && q.hope >= need-tiny && q.secondHand && !q.price.crowded():
+		probe = min(probe, q.newest.heard+idleLease)
 	case q.calls == 0 && q.hope >= need-tiny:
 		probe = min(probe, q.newest.heard+marginLapse)
 	}

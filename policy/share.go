@@ -18,13 +18,15 @@ type share struct {
 	key, member string
 	pool        pool
 
-	held     float64 // the unspent lease
-	heldTill seconds
-	lastHeld float64 // as the store has it
-	batch    float64 // the size of the last lease asked for
-	cost     float64 // of the last call
-	wanted   *demand // by a call that found no lease
-	scarce   bool    // others may be waiting for what this member holds or knows
+	held      float64 // the unspent lease
+	heldTill  seconds
+	lastHeld  float64 // as the store has it
+	batch     float64 // the size of the last lease asked for
+	cost      float64 // of the last call
+	wanted    *demand // by a call that found no lease
+	fleetUsed float64 // as of the last answer
+	draining  bool    // the quota may run out before an unused lease would lapse
+	scarce    bool    // others may be waiting for what this member holds or knows
 
 	epoch   string
 	members int
@@ -143,6 +145,8 @@ func (s *share) stepAt(now seconds, troubled bool) seconds {
 		return now
 	case s.scarce && (news || s.held > 0):
 		return s.last.at + idleLease
+	case s.draining && (news || s.held > 0):
+		return max(s.last.at, b.tookAt) + idleLease
 	case b.holdsSlot() && (b.calls > 0 || s.last.inFlight > 0):
 		return s.last.at + leaseTime/3
 	}
@@ -176,7 +180,7 @@ func (p *Pacer) tend(s *share, now seconds) {
 
 func (p *Pacer) step(s *share, now seconds) {
 	b, f := s.budget, p.fleet
-	if now >= s.heldTill && !s.plentiful(now) || s.scarce && s.wanted == nil && now >= b.tookAt+idleLease-tiny {
+	if now >= s.heldTill && !s.plentiful(now) || (s.scarce || s.draining) && s.wanted == nil && now >= b.tookAt+idleLease-tiny {
 		s.held = 0
 	}
 	said := report{at: now, used: b.spent(), inFlight: s.uncounted(now)}
@@ -217,7 +221,7 @@ func (s *share) ask(step *Step, now seconds, reserve float64) {
 	d, waiting := demand{cost: s.cost, reserve: reserve}, 0
 	if s.wanted != nil {
 		d, waiting = *s.wanted, b.waiting.from(Low)
-	} else if s.scarce || b.tookAt <= s.last.at {
+	} else if s.scarce || b.tookAt <= max(s.last.at, now-idleLease+tiny) {
 		return
 	}
 	step.Least = max(d.cost-s.held, tiny)
@@ -248,6 +252,8 @@ func (p *Pacer) stepped(s *share, said *report, t *Tally, err error, now seconds
 	if t.Epoch != s.epoch {
 		s.held = 0
 	}
+	pace := (t.Used - s.fleetUsed) / max(now-s.last.at, idleLease)
+	s.fleetUsed = t.Used
 	s.epoch, s.members, s.last = t.Epoch, max(t.Members, 1), *said
 	s.others = t.Used - t.InFlight - (said.used - said.inFlight)
 	s.lastHeld += t.Granted
@@ -264,6 +270,7 @@ func (p *Pacer) stepped(s *share, said *report, t *Tally, err error, now seconds
 	}
 	spare, _, readyAt := s.pool.offer(now, d)
 	s.scarce = spare < 16*s.cost*float64(s.members)
+	s.draining = spare < 2*leaseTime*pace || spare < 4*t.Held
 	switch {
 	case t.Granted > 0:
 		s.stalled, s.backoff = never, 0
