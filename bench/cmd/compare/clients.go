@@ -6,6 +6,7 @@ import (
 
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
 	"github.com/failsafe-go/failsafe-go/ratelimiter"
+	"github.com/hashicorp/go-retryablehttp"
 	"golang.org/x/time/rate"
 
 	"github.com/headroom/headroom"
@@ -23,6 +24,7 @@ type client struct {
 func clients() []client {
 	return []client{
 		{"Headroom", "default settings, not told the limit", "default settings", newHeadroom},
+		{"go-retryablehttp", "default settings, which follow Retry-After", "default settings", newRetryable},
 		{"failsafe-go", "its HTTP retry policy with backoff, over its limiter, set 2% under the documented limit", "told the limit", newFailsafe},
 		{"x/time/rate", "Wait before each call, set 2% under the documented limit; it does not retry", "told the limit", newRate},
 	}
@@ -30,6 +32,12 @@ func clients() []client {
 
 func newHeadroom(base http.RoundTripper, _ scenario) http.RoundTripper {
 	return headroom.NewTransport(base)
+}
+
+func newRetryable(base http.RoundTripper, _ scenario) http.RoundTripper {
+	c := retryablehttp.NewClient()
+	c.HTTPClient.Transport, c.Logger = base, nil
+	return c.StandardClient().Transport
 }
 
 func newFailsafe(base http.RoundTripper, s scenario) http.RoundTripper {
