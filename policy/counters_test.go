@@ -3,6 +3,7 @@ package policy_test
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -20,8 +21,8 @@ func TestWhichCounterARouteSpends(t *testing.T) {
 		{name: "quota of 1", server: limits(trio, window(1, 30*second)), calls: 60, workers: 8, bar: told, blind: 3},
 		{name: "global binds, only the tightest", server: globalAndSearch(trio), calls: 950, request: everyTenthSearches, bar: partlyTold, best: 9 * minute},
 		{name: "equal but separate windows", server: limits(trio, keyed(mocksrv.ByRoute, window(50, minute))), calls: 1000, request: pair, bar: partlyTold, best: 9 * minute},
-		{name: "weights, window", server: limits(ietf, weighted("/dear", 5, window(208, minute))), calls: 1000, request: mixed, bar: partlyTold, best: 9 * minute},
-		{name: "weights with a cost header", server: limits(mocksrv.Draft12, weighted("/dear", 5, bucket(200, minute))), calls: 1000, request: mixed, bar: told, best: 9 * minute},
+		{name: "weights, window", server: limits(ietf, weighted(window(208, minute))), calls: 1000, request: mixed, bar: partlyTold, best: 9 * minute},
+		{name: "weights with a cost header", server: limits(mocksrv.Draft12, weighted(bucket(200, minute))), calls: 1000, request: mixed, bar: told, best: 9 * minute},
 	})
 }
 
@@ -41,4 +42,22 @@ func TestWindowsThatDoNotLineUp(t *testing.T) {
 		succeed(t, c.start(1000, req)())
 		assert.Zero(t, srv.Stats().Rejected)
 	})
+}
+
+func TestBucketsSmallerThanTheirQuota(t *testing.T) {
+	var jobs []job
+	for _, algorithm := range []mocksrv.Algorithm{mocksrv.GCRA, mocksrv.TokenBucket} {
+		for _, dialect := range []mocksrv.Dialect{mocksrv.Draft11, mocksrv.Draft07, mocksrv.XRateLimitDelta} {
+			p := mocksrv.Policy{Algorithm: algorithm, Quota: 100, Window: 10 * second, Burst: 20}
+			jobs = append(jobs, job{name: string(algorithm) + "/" + string(dialect), server: limits(dialect, p), calls: 420, workers: 32, bar: partlyTold})
+		}
+	}
+	runJobs(t, jobs)
+}
+
+func TestStrayRejectionsDoNotSlowAJob(t *testing.T) {
+	cfg := mocksrv.Limit(1_000_000, time.Hour)
+	cfg.Faults, cfg.Latency = []mocksrv.Fault{{Reply: mocksrv.Reply{Status: http.StatusTooManyRequests}, Rate: 0.002}}, 50*ms
+	// The workers need 62 s, and each of about 40 rejections pauses them for a second.
+	runJobs(t, []job{{name: "one in 500", server: cfg, calls: 20_000, bar: untold, best: 102 * second, shared: true}})
 }

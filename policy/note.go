@@ -86,14 +86,15 @@ func (p *pool) hear(local *quota, t *Tally, asked, now seconds) {
 		if p.lastNote = t.Note; q == nil {
 			q = newQuota(&p.ledger, local.price.source)
 			q.secondHand, q.kind, q.doubts, q.cycle.period = true, local.kind, local.doubts, local.cycle.period
-			if q.price.certain() {
-				q.price.scale, q.price.most, q.price.divisor = local.price.scale, local.price.most, local.price.divisor
-			}
 			p.meter = q
 		}
 		s := n.sighting(t, asked, now)
 		s.sent = max(s.sent, q.newest.sent) // the store keeps only newer notes
 		q.price.adopt(local.price.source)
+		if q.price.certain() {
+			// Notes are too few to show a weight, so that comes from this member's own counts.
+			q.price.scale, q.price.most, q.price.divisor = local.price.scale, 1, 1
+		}
 		q.latency, q.cycle.late = local.latency, q.cycle.late || local.cycle.late
 		q.observe(&s, true)
 		q.cycle.safeEnd = max(q.cycle.safeEnd, s.sent+n.Due)

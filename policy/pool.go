@@ -90,6 +90,12 @@ func (p *pool) refills() bool {
 	return declared || ok && q.kind.steady()
 }
 
+// brief reports a window so short that a lease left to lapse would be lost to it.
+func (p *pool) brief() bool {
+	q, ok := p.meter.(*quota)
+	return ok && !q.kind.steady() && q.period() < 2*leaseTime && q.size() < 16*leastBatch*q.price.scale
+}
+
 // spread keeps members from all asking for the same unit at the same moment. Units may pile up to a
 // quarter of a bucket meanwhile. A large fleet spreads further, since one of many is never far behind.
 func (p *pool) spread(others float64) seconds {

@@ -24,6 +24,7 @@ type price struct {
 	lastUsed         float64
 
 	ours, all float64 // fading sums of our spending, and of the fall that it came with
+	measured  float64 // how many measurements those hold
 	wary      int     // the measurements still to make before others are taken to have left
 }
 
@@ -101,6 +102,7 @@ func (p *price) measure(ours span, fall float64, beyondDoubt bool) {
 		own *= p.scale
 		fall, fade = own, 0
 	}
+	p.measured++
 	p.ours, p.all = p.ours*fade+own, p.all*fade+max(fall, 0)
 	if p.source == estimated {
 		p.scale = max(p.all/p.ours, 1e-6)

@@ -8,9 +8,11 @@ type quota struct {
 	price   price
 	latency latency
 
+	depth  float64  // the highest count seen: a bucket may hold less than its quota
 	newest sighting // of the call sent last
 	recent recent
 
+	wanted  float64 // the credit that the last call in line needed
 	level   float64 // the credit at levelAt
 	levelAt seconds
 	hope    float64 // the credit if every call in flight at the last count was already in it
@@ -103,6 +105,7 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 		q.mark = *s
 		q.mark.heard = max(s.heard, s.sent+tiny)
 	}
+	q.depth = min(s.size, max(q.depth, s.remaining+s.own*q.price.scale+q.price.rounding()-1))
 	if newest {
 		q.newest = *s
 	}
@@ -160,7 +163,7 @@ func (q *quota) rebase(now seconds) {
 func (q *quota) replay(now seconds) float64 {
 	s, perUnit := &q.newest, q.price.perUnit()
 	from, uncounted := s.arrived(), q.spent()-s.included.lo
-	if all := s.remaining + q.refilled(from, now); all <= s.size {
+	if all := s.remaining + q.refilled(from, now); all <= q.brim() {
 		return all - uncounted*perUnit
 	}
 	const slices = 8
@@ -168,10 +171,19 @@ func (q *quota) replay(now seconds) float64 {
 	for i := range slices {
 		to := from + (now-from)/float64(slices-i)
 		later := min(uncounted, q.sent.since(to)) * b2f(i < slices-1)
-		level = min(s.size, level+q.refilled(from, to)) - (uncounted-later)*perUnit
+		level = min(q.brim(), level+q.refilled(from, to)) - (uncounted-later)*perUnit
 		from, uncounted = to, later
 	}
 	return level
+}
+
+// brim is as far as refill is trusted to raise the count. A reset that means "full" shows that the
+// size is the quota. Otherwise only a count can show it, and there must always be room for a call.
+func (q *quota) brim() float64 {
+	if q.kind == bucket || q.kind == counter {
+		return q.size()
+	}
+	return min(q.size(), max(q.depth, q.wanted))
 }
 
 func (q *quota) refilled(from, to seconds) float64 {
@@ -185,5 +197,5 @@ func (q *quota) credit(now seconds) float64 {
 	if !q.kind.steady() {
 		return q.level
 	}
-	return min(q.size(), q.level+q.refilled(q.levelAt, now))
+	return min(q.brim(), q.level+q.refilled(q.levelAt, now))
 }

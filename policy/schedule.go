@@ -15,7 +15,7 @@ func (q *quota) caution(d demand) float64 {
 	p := &q.price
 	switch crowd := p.crowd(); {
 	case p.source == estimated:
-		return min(q.size()/10, max(q.size()/50, 2*q.cost(d))) + q.inFlight*p.scale/4
+		return min(q.size()/10, max(q.size()/50, 2*q.cost(d))) + q.inFlight*p.scale*(0.25+1/(1+p.measured))
 	case !p.crowded(), !q.kind.steady() && crowd < 2 && q.calls == 0:
 		return 0 // what a window has left is lost at its end, so beside a light neighbour it goes one by one
 	case q.kind == counter:
@@ -41,6 +41,7 @@ func (q *quota) readyAt(now seconds, d demand) (seconds, hooks.WaitReason) {
 	if q.price.guessing() && q.calls > 0 {
 		want += d.cost*q.price.most - q.cost(d)
 	}
+	q.wanted = want + 2*tiny
 	at := q.creditAt(now, want)
 	if at <= now {
 		// Others may have spent it since: one call finds out before the rest follow.
@@ -84,13 +85,12 @@ func (q *quota) creditAt(now seconds, want float64) seconds {
 func (q *quota) expiryAt(want float64) seconds {
 	c, s := &q.cycle, &q.newest
 	worthwhile := q.kind == log || q.latency.usual > c.period/20
-	proved := c.turns > c.distrust && q.doubts[drip] > 0 && !q.plausible(counter)
+	proved := c.turns > c.distrust && q.doubts[drip] > 0 && !q.plausible(counter) && (q.kind == window || !q.plausible(bucket) && !q.plausible(gcra))
 	if !worthwhile || !proved || c.period == 0 || q.price.crowded() || q.price.source == estimated {
 		return never
 	}
 	period := c.period + s.precision*b2f(c.late && s.window == 0)
-	others := max(0, s.used()-(s.included.hi-q.settled+q.answered.since(s.sent-period))*q.price.scale)
-	at := q.answered.within((s.size-others-want)/q.price.scale-q.inFlight) + period
+	at := q.answered.within((s.size-c.strangers-want)/q.price.scale-q.inFlight) + period
 	if q.kind == window {
 		at = max(at, q.dueAt())
 	}

@@ -30,8 +30,9 @@ func keyed(key mocksrv.Key, p mocksrv.Policy) mocksrv.Policy {
 	return p
 }
 
-func weighted(route string, cost int, p mocksrv.Policy) mocksrv.Policy {
-	p.Weights = []mocksrv.Weight{{Route: route, Cost: cost}}
+// weighted makes /dear cost five.
+func weighted(p mocksrv.Policy) mocksrv.Policy {
+	p.Weights = []mocksrv.Weight{{Route: "/dear", Cost: 5}}
 	return p
 }
 
@@ -116,8 +117,8 @@ func TestRoutes(t *testing.T) {
 		{name: "one unnamed bucket over many routes", server: limits(trio, bucket(100, minute)), calls: 1000, request: fortyRoutes, bar: partlyTold},
 		{name: "names in paths", server: limits(ietf, window(100, minute)), calls: 1000, request: namedPaths, bar: told},
 		// Four calls cost 8 units, so 1,000 cost 2,000.
-		{name: "weights, bucket", server: limits(ietf, weighted("/dear", 5, bucket(200, minute))), calls: 1000, request: mixed, bar: partlyTold, best: 9 * minute},
-		{name: "weights, unnamed quota", server: limits(trio, weighted("/dear", 5, bucket(200, minute))), calls: 1000, request: mixed, bar: partlyTold, best: 9 * minute},
+		{name: "weights, bucket", server: limits(ietf, weighted(bucket(200, minute))), calls: 1000, request: mixed, bar: partlyTold, best: 9 * minute},
+		{name: "weights, unnamed quota", server: limits(trio, weighted(bucket(200, minute))), calls: 1000, request: mixed, bar: partlyTold, best: 9 * minute},
 	})
 }
 

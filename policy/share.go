@@ -270,12 +270,14 @@ func (p *Pacer) stepped(s *share, said *report, t *Tally, err error, now seconds
 	}
 	spare, _, readyAt := s.pool.offer(now, d)
 	s.scarce = spare < 16*s.cost*float64(s.members)
-	s.draining = spare < 2*leaseTime*pace || spare < 4*t.Held
+	s.draining = spare < 2*leaseTime*pace || spare < 4*t.Held || s.pool.brief()
 	switch {
 	case t.Granted > 0:
 		s.stalled, s.backoff = never, 0
 	case readyAt > now:
 		s.stalled, s.askAt = never, s.retryAt(now, readyAt, t)
+	case now-said.at < storeTimeout/4:
+		s.stalled = never // another member was quicker, which is no fault of the store's
 	}
 }
 

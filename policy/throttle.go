@@ -24,13 +24,16 @@ type throttle struct {
 	longest    seconds // the longest pause
 
 	calls, took float64 // the recent measurements, summed
+	goodwill    float64 // the successes in hand beyond those that make rejections rare
+	wasSlower   bool    // the last run fell well short of the rate
 	stated      float64 // a rate that the server named, or zero
 }
 
 // A run is a stretch of accepted calls.
 type run struct {
-	began, last seconds
-	accepted    float64
+	began, last        seconds
+	accepted, rejected float64
+	unheld             float64 // the latest calls in a row that the throttle did not delay
 }
 
 // watch notes a call leaving while nothing is being paced, so that a first rejection has something
@@ -49,6 +52,8 @@ func (t *throttle) watch(now, usual seconds) {
 const (
 	// caution starts each run just under the proved rate.
 	caution = 0.98
+	// rare is the calls for each rejection at which pacing has nothing to gain.
+	rare = 100
 	// freeAt is the multiple of the proved rate at which the limit is taken to be gone.
 	freeAt = 100
 	// longestPatience is the most seconds' worth of calls that it takes to double a fast rate.
@@ -67,6 +72,9 @@ func (t *throttle) readyAt(now seconds, _ demand) (seconds, hooks.WaitReason) {
 	if t.rejections > 0 && t.ledger.calls > 0 && t.tookAt > t.signalAt {
 		return t.tookAt + 1, hooks.WaitLearning
 	}
+	if t.next > now+0.005 { // calls that only happen to come together are not held back
+		t.run.unheld = 0
+	}
 	return max(now, t.next), hooks.WaitQuota
 }
 
@@ -83,6 +91,7 @@ func (t *throttle) take(now seconds, _ float64) {
 		return
 	}
 	interval := 1 / (t.rate * t.speedUp())
+	t.run.unheld++
 	if idle := now - t.next - interval; idle > 0 {
 		// Time in which we asked for nothing says nothing about the server.
 		t.run.began += idle
@@ -110,6 +119,7 @@ func (t *throttle) reject(sent, now seconds, named seconds) seconds {
 		t.signalAt = now + tiny
 		t.rejections++
 	}
+	t.run.rejected++
 	pause := named
 	if pause == 0 {
 		pause = backoff(t.rejections)
@@ -131,26 +141,37 @@ func (t *throttle) accept(sent seconds) {
 // measure sets the rate, once a call sent at resumed has shown that the pause is over.
 func (t *throttle) measure(resumed seconds) {
 	calls, took := t.run.accepted, max(resumed-t.run.began, 0.001)
-	if t.rate == 0 {
+	t.goodwill = min(max(t.goodwill, 0)+calls-rare*t.run.rejected, 5*rare)
+	switch {
+	case t.goodwill >= 0 && (t.rate == 0 || t.run.unheld >= rare):
+		// At full speed rejections are rare already, and obeying their pauses is enough.
+		t.rate, t.calls, t.took = 0, 0, 0
+	case t.rate == 0 && t.stated > 0:
+		t.rate, t.patience = t.stated, 400
+	case t.rate == 0:
 		// The first run began with an unknown amount in hand, so it gives only a guess.
 		t.rate, t.patience = max(calls/took, 1), max(calls, 2)
-		if t.stated > 0 {
-			t.rate, t.patience = t.stated, 400
-		}
-	} else {
-		const memory = 120 // calls
-		keep := min(1, max(0, memory-calls)/max(t.calls, 1))
-		if calls/took < t.rate/2 {
-			keep /= 4
-		}
-		t.calls, t.took = t.calls*keep+calls, t.took*keep+took
-		rate := max(t.calls/t.took, 1/(2*t.longest))
-		patience := 4 * min(max(t.calls, 1), memory)
-		if calls >= memory/2 && math.Abs(rate/t.rate-1) < 0.1 {
-			// The limit is where it was, so look for a change less often.
-			patience = max(patience, min(2*t.patience, rate*longestPatience))
-		}
-		t.rate, t.patience = rate, patience
+	default:
+		t.refine(calls, took)
 	}
-	t.run, t.rejections, t.next = run{began: resumed}, 0, resumed+1/t.rate
+	t.run, t.rejections, t.next = run{began: resumed, last: resumed}, 0, longAgo
+	if t.rate > 0 {
+		t.next = resumed + 1/t.rate
+	}
+}
+
+// refine pools a run with those before it, unless it shows that the limit has changed.
+func (t *throttle) refine(calls, took float64) {
+	const enough, memory = 120, 1000 // calls
+	keep, slower := min(1, memory/max(t.calls, 1)), calls/took < t.rate*0.75
+	if slower && t.wasSlower || calls >= enough && calls/took > t.rate*1.1 {
+		keep = 0 // one slow run may be a stray rejection, but not two
+	}
+	t.calls, t.took, t.wasSlower = t.calls*keep+calls, t.took*keep+took, slower
+	rate, patience := max(t.calls/t.took, 1/(2*t.longest)), 4*min(max(t.calls, 1), enough)
+	if calls >= enough/2 && math.Abs(calls/took/t.rate-1) < 0.05 {
+		// The limit is where it was, so look for a change less often.
+		patience = max(patience, min(2*t.patience, rate*longestPatience))
+	}
+	t.rate, t.patience = rate, patience
 }
