@@ -44,30 +44,33 @@ const (
 )
 
 // replay fills in r and reports true, if the response repeats e.
-func (e *echo) replay(r *Report, status int, candidates []candidate) bool {
-	if e == nil || status != e.status || len(candidates) != len(e.fields) {
+func (e *echo) replay(r *Report, status int, header http.Header, t *table) bool {
+	if e == nil || status != e.status {
 		return false
 	}
-	var count float64
-	for i := range candidates {
-		c := &candidates[i]
-		switch f := e.field(c.name); {
-		case f == nil || len(c.lines) != 1:
+	count, matched := 0.0, 0
+	for name, lines := range header {
+		if !t.mayKnow(name) {
+			continue
+		}
+		switch f := e.field(name); {
+		case f == nil || len(lines) != 1:
 			return false
 		case f.counts:
-			line, end := c.lines[0], len(f.before)+e.digits
+			line, end := lines[0], len(f.before)+e.digits
 			if len(line) != end+len(f.after) || line[:len(f.before)] != f.before || line[end:] != f.after {
 				return false
 			}
 			if d, ok := readDecimal(line[len(f.before):end]); ok && !d.hasPoint {
 				count = float64(d.whole)
 			}
-		case !f.unread && c.lines[0] != f.before:
+		case !f.unread && lines[0] != f.before:
 			return false
 		}
+		matched++
 	}
 	// Zero, and a count above the last, can change what the other fields mean.
-	if count < 1 || count > e.report.Limits[0].Remaining {
+	if matched != len(e.fields) || count < 1 || count > e.report.Limits[0].Remaining {
 		return false
 	}
 	storage := r.Limits[:0]
@@ -88,7 +91,10 @@ func (e *echo) field(name string) *echoField {
 
 // noteMiss now and then makes an echo of a response that had to be read in full, to r.
 func (p *Parser) noteMiss(r *Report, status int, candidates []candidate, now time.Time) {
-	if len(r.Limits) != 1 || status/100 != 2 || p.echoes.misses.Add(1)%echoEvery != 0 {
+	if p.echoes.misses.Add(1)%echoEvery != 0 {
+		return
+	}
+	if p.echoes.last.Store(nil); len(r.Limits) != 1 || status/100 != 2 {
 		return
 	}
 	// Without a Date, an absolute reset reads differently at each moment.

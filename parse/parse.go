@@ -61,7 +61,9 @@ func NewParser(dialects ...Dialect) (*Parser, error) {
 // times are measured from the Date field, or from now if there is no valid one. The header may be
 // nil, and its keys may be in any letter case.
 func (p *Parser) ParseInto(r *Report, status int, header http.Header, now time.Time) {
-	p.parse(r, status, header, now, nil)
+	if p.echoes == nil || !p.echoes.last.Load().replay(r, status, header, p.table) {
+		p.parse(r, status, header, now, nil)
+	}
 }
 
 // parse appends to ignored, unless it is nil, the known headers that it could not use.
@@ -79,13 +81,11 @@ func (p *Parser) parse(r *Report, status int, header http.Header, now time.Time,
 			c.name, c.lines = name, lines
 		}
 	}
-	switch {
-	case len(candidates) == 0 || len(candidates) == 1 && candidates[0].name == "Date":
+	if len(candidates) == 0 || len(candidates) == 1 && candidates[0].name == "Date" {
 		*r = Report{Limits: r.Limits[:0]}
-	case ignored != nil || p.echoes == nil:
-		p.read(r, status, candidates, now, ignored)
-	case !p.echoes.last.Load().replay(r, status, candidates):
-		p.read(r, status, candidates, now, nil)
+		return
+	}
+	if p.read(r, status, candidates, now, ignored); ignored == nil && p.echoes != nil {
 		p.noteMiss(r, status, candidates, now)
 	}
 }

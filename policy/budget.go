@@ -29,12 +29,12 @@ type budget struct {
 
 // A label is how a budget is shown.
 type label struct {
-	digest    digest
-	id        string // from digest, when first shown
-	host      string
-	partition string
-	policy    string
-	unit      parse.Unit
+	digest       digest
+	id, unitName string // for showing, made when first needed
+	host         string
+	partition    string
+	policy       string
+	unit         parse.Unit
 }
 
 func (b *budget) init(m meter, l label) *budget {
@@ -112,10 +112,10 @@ func (d *digest) short() string { return hex.EncodeToString(d[:6]) }
 
 func (p *Pacer) snapshot(b *budget, now seconds) hooks.Budget {
 	if b.id == "" {
-		b.id = b.digest.short()
+		b.id, b.unitName = b.digest.short(), printable(string(b.unit))
 	}
 	s := hooks.Budget{
-		ID: b.id, Host: b.host, Partition: b.partition, Policy: b.policy, Unit: string(b.unit),
+		ID: b.id, Host: b.host, Partition: b.partition, Policy: b.policy, Unit: b.unitName,
 		Kind: b.meter.describe(), Quota: parse.Unknown, Remaining: parse.Unknown,
 		InFlight: b.calls, Waiting: b.waiting.from(Low),
 	}

@@ -14,6 +14,9 @@ func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
 	if !o.Throttled {
 		r.latency.add(now - t.sent)
 	}
+	if p.routine(t, o, now) {
+		return
+	}
 	t.dated = !report.Date.IsZero() && a.clock.observe(report.Date, t.sent, now, p.unixEpoch)
 	if stale := !t.dated && !report.Date.IsZero(); report.Cached || stale && o.Status < http.StatusBadRequest {
 		return

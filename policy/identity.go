@@ -55,6 +55,13 @@ func mix(a, b uint64) uint64 {
 
 func (p *Pacer) hash(s string) uint64 { return maphash.String(p.seed, s) }
 
+func (p *Pacer) hashOrZero(s string) uint64 {
+	if s == "" {
+		return 0
+	}
+	return p.hash(s)
+}
+
 // fold adds short text to a hash. It runs for every call, and beats maphash on a few bytes.
 func fold(h uint64, text string, mask byte) uint64 {
 	for i := range len(text) {

@@ -13,35 +13,6 @@ type refill struct {
 
 // learn weighs a sighting against every kind, and updates the prices and rates that follow.
 func (q *quota) learn(s *sighting) {
-	if q.routine(s) {
-		q.cycle.reset.narrow(s.reset)
-	} else {
-		q.weigh(s)
-	}
-	c := &q.cycle
-	c.peak = max(c.peak, s.remaining+s.own*q.price.scale)
-	c.ours += s.own * q.price.scale
-	c.spent = max(c.spent, c.ours, c.peak-s.remaining)
-	if q.kind == counter {
-		// Towards its end, a counter holds little but this window's spending.
-		c.spent = max(c.spent, s.used()-1-s.size*s.left.hi/c.period)
-	}
-}
-
-// routine reports a count of a large window that has hardly moved, and just as expected. There is
-// nothing to learn from it that a later one will not show better.
-func (q *quota) routine(s *sighting) bool {
-	c, fall := &q.cycle, q.mark.remaining-s.remaining
-	if q.kind != window || q.price.crowded() || q.price.ours == 0 || s.rejected || fall < 0 || fall > s.remaining/100 {
-		return false
-	}
-	if !s.hasReset || s.heard >= c.reset.lo || s.reset.lo > c.reset.hi || s.reset.hi < c.reset.lo {
-		return false
-	}
-	return fall <= (s.included.hi-q.mark.included.lo)*q.price.scale
-}
-
-func (q *quota) weigh(s *sighting) {
 	var evidence doubts
 	turned := q.followReset(s, &evidence)
 	q.boundRates(s, &evidence)
@@ -50,6 +21,14 @@ func (q *quota) weigh(s *sighting) {
 		q.measure(s, turned, &evidence)
 	} else {
 		q.conclude(s, &evidence)
+	}
+	c := &q.cycle
+	c.peak = max(c.peak, s.remaining+s.own*q.price.scale)
+	c.ours += s.own * q.price.scale
+	c.spent = max(c.spent, c.ours, c.peak-s.remaining)
+	if q.kind == counter {
+		// Towards its end, a counter holds little but this window's spending.
+		c.spent = max(c.spent, s.used()-1-s.size*s.left.hi/c.period)
 	}
 }
 

@@ -34,20 +34,20 @@ type low struct {
 }
 
 // add keeps the entries in rising order of both fields, so the first is the lowest.
-func (r *recent) add(s *sighting) {
+func (r *recent) add(sent, heard seconds, remaining float64) {
 	const most = 16
 	lows, first := *r, 0
-	for first < len(lows) && lows[first].heard <= s.sent && lows[first].heard < s.heard {
+	for first < len(lows) && lows[first].heard <= sent && lows[first].heard < heard {
 		first++
 	}
 	lows = lows[:copy(lows, lows[first:])]
-	for len(lows) > 0 && lows[len(lows)-1].remaining >= s.remaining {
+	for len(lows) > 0 && lows[len(lows)-1].remaining >= remaining {
 		lows = lows[:len(lows)-1]
 	}
 	if len(lows) < most {
-		lows = append(lows, low{s.heard, s.remaining})
+		lows = append(lows, low{heard, remaining})
 	} else {
-		lows[most-1].heard = s.heard
+		lows[most-1].heard = heard
 	}
 	*r = lows
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/headroom/headroom/parse"
 )
@@ -39,12 +40,7 @@ const (
 func (p *Pacer) linkFor(t *Ticket, l *parse.Limit, s *sighting) *link {
 	r := t.route
 	id := reported{named: l.Name != "", size: l.Quota, sizeStated: l.Quota > 0, window: s.window, scope: r.scope}
-	if id.named {
-		id.name = p.hash(l.Name)
-	}
-	if l.Key != "" {
-		id.pk = p.hash(l.Key)
-	}
+	id.name, id.pk = p.hashOrZero(l.Name), p.hashOrZero(l.Key)
 	apart := false
 	for i := range r.links {
 		k := &r.links[i]
@@ -128,7 +124,7 @@ func (p *Pacer) newBudget(t *Ticket, l *parse.Limit, id reported) *budget {
 	if l.Key != "" {
 		tag.digest = digestOf(append(identity, originOf(t.Request.URL), l.Key)...)
 	}
-	tag.policy, tag.unit = printable(l.Name), parse.Unit(printable(string(l.Unit)))
+	tag.policy, tag.unit = printable(l.Name), parse.Unit(strings.Clone(string(l.Unit)))
 	id.shape, id.prefix, id.method = r.shape, r.prefix, printable(l.Method)
 
 	b := &budget{reported: &id}
@@ -186,6 +182,7 @@ func (a *account) share(b *budget) {
 // shows its count only when it runs low.
 func (k *link) reported(l *parse.Limit, now seconds, afterNone bool) {
 	k.heardAt, k.misses, k.dormant, k.highest = now, 0, false, max(k.highest, l.Remaining)
+	k.last.quota, k.last.cost, k.last.reset = l.Quota, l.Cost, l.Reset
 	if k.shy = 3 * l.Quota * b2f(afterNone || k.shy > 0); k.highest > l.Quota/2 {
 		k.shy = 0
 	}
@@ -200,7 +197,7 @@ func (k *link) unreported(sent, now seconds, tightest float64) {
 		k.dormant = k.misses == 2
 	case k.shy > 0 && tightest < 0:
 		// Silence means more than any count shown, and the ledger has yet to deduct this call.
-		q.recent.add(&sighting{sent: sent, heard: now, remaining: k.highest + 2})
+		q.recent.add(sent, now, k.highest+2)
 		k.shy--
 	case k.budget.reported.named || tightest < 0:
 		k.dormant = k.misses == 2 || sent >= q.dueAt()

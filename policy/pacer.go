@@ -57,7 +57,9 @@ func (p *Pacer) lock(now time.Time) seconds {
 		p.epoch = now.Add(-time.Second) // leaves zero free to mean no time at all
 		p.unixEpoch = unix(p.epoch)
 	}
-	p.latest = max(p.latest, p.secondsOf(now))
+	if at := p.secondsOf(now); at > p.latest {
+		p.latest = at
+	}
 	return p.latest
 }
 

@@ -110,7 +110,7 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 		q.newest = *s
 	}
 	q.learn(s)
-	q.recent.add(s)
+	q.recent.add(s.sent, s.heard, s.remaining)
 	switch {
 	case s.rejected:
 		if c := &q.cycle; q.calls > 0 || s.sent < c.reset.lo {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"strings"
+	"time"
 
 	"github.com/headroom/headroom/parse"
 )
@@ -80,6 +81,10 @@ type link struct {
 	budget  *budget
 	cost    float64 // as the server gave it, or zero
 	heardAt seconds
+	last    struct { // as reported then
+		quota, cost float64
+		reset       time.Duration
+	}
 	misses  uint8   // responses in a row that left it out
 	misfits uint8   // counts that seemed to be of another counter
 	shy     float64 // while positive: the count shows only when low, and this many may pass unseen

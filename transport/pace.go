@@ -33,7 +33,7 @@ func NewPacer(next http.RoundTripper, opts ...Option) *Pacer {
 	p := new(Pacer)
 	p.init(p, next, opts)
 	cfg := p.cfg.Policy
-	cfg.Model = modelOf
+	cfg.Model = new(modelFinder).find
 	p.budgets = policy.New(cfg)
 	return p
 }
