@@ -30,7 +30,7 @@ func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
 	for i := range report.Limits {
 		l := &report.Limits[i]
 		if l.Remaining < 0 {
-			r.hidden.throttle.suggest(l)
+			r.lookout.suggest(l)
 			continue
 		}
 		a.reports = true
@@ -41,9 +41,14 @@ func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
 	}
 	ordinary := !o.Throttled && o.Status < http.StatusInternalServerError && o.Status != http.StatusTooManyRequests
 	if ordinary {
-		r.bare = !slices.ContainsFunc(r.links, func(k link) bool { return k.budget.reported.matched == t })
+		// Writing only a change keeps the route's flags in every core's cache.
+		if bare := !slices.ContainsFunc(r.links, func(k link) bool { return k.budget.reported.matched == t }); bare != r.bare {
+			r.bare = bare
+		}
 	}
-	r.seen = r.seen || ordinary || len(r.links) > 0
+	if !r.seen {
+		r.seen = ordinary || len(r.links) > 0
+	}
 	for i := range r.links {
 		k := &r.links[i]
 		switch rep := k.budget.reported; {

@@ -56,9 +56,6 @@ func (f *fleet) health(err error, begun seconds) {
 // announce tells the fleet of a pause that a server asked of this pacer.
 func (p *Pacer) announce(now, until seconds, budgets ...*budget) {
 	f := p.fleet
-	if f == nil {
-		return
-	}
 	until = min(until, now+probeEvery) // a bogus pause must not outlive every process in the store
 	var keys []string
 	for _, b := range budgets {

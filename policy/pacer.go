@@ -22,15 +22,17 @@ type Pacer struct {
 	seed maphash.Seed
 	salt uint64
 
+	_         [64]byte // keeps what is only read out of the lock's cache line
 	mu        sync.Mutex
+	latest    seconds
+	places    uint64
+	stirred   []*budget
+	_         [64]byte
 	epoch     time.Time // of the first call, which may be on another clock than New's
 	unixEpoch seconds
-	latest    seconds
+	fleet     *fleet  // nil without a store
+	start     *budget // until the jittered start has passed
 	table
-	fleet   *fleet  // nil without a store
-	start   *budget // until the jittered start has passed
-	places  uint64
-	stirred []*budget
 }
 
 // New returns a pacer with no budgets yet. The limits of cfg must pass [Limit.Validate].
@@ -272,8 +274,8 @@ func (p *Pacer) admit(t *Ticket, now seconds) {
 	}
 	t.sent = now
 	r, a := t.route, t.route.account
-	r.hidden.throttle.watch(now, a.latency.usual)
-	a.hidden.throttle.watch(now, a.latency.usual)
+	r.lookout.watch(now, a.latency.usual)
+	a.lookout.watch(now, a.latency.usual)
 	a.inFlight.push(&t.flight, t)
 }
 

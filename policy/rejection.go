@@ -15,9 +15,11 @@ func (p *Pacer) rejected(t *Ticket, o *Outcome, now, pauseEnd seconds) {
 	r, a := t.route, t.route.account
 	this := rejection{route: r.key, fresh: r.successes <= 1, at: now, until: max(pauseEnd, now+1)}
 	a.global = a.global || o.Report.Global
-	h := r.hidden
-	if o.Report.Global || !r.independent && (a.keyed || a.hidden.active(now) || a.rejected.sameLimit(this)) {
-		h = a.hidden
+	var h *hidden
+	if o.Report.Global || !r.independent && (a.keyed || a.lookout.found.active(now) || a.rejected.sameLimit(this)) {
+		h = a.hidden()
+	} else {
+		h = t.routeHidden(r)
 	}
 	a.rejected = this
 
@@ -40,7 +42,9 @@ func (p *Pacer) rejected(t *Ticket, o *Outcome, now, pauseEnd seconds) {
 func (p *Pacer) pause(t *Ticket, b *budget, now, until seconds) {
 	b.pause(t.sent, now, until)
 	p.stir(b)
-	p.announce(now, until, b, &t.route.hidden.budget)
+	if p.fleet != nil {
+		p.announce(now, until, b, &t.routeHidden(t.route).budget)
+	}
 }
 
 // sameLimit reports whether two rejections on different routes look like the work of one limit:
@@ -56,14 +60,14 @@ func (last rejection) sameLimit(this rejection) bool {
 
 func (p *Pacer) succeeded(t *Ticket, now seconds) {
 	r, a := t.route, t.route.account
-	r.successes = min(r.successes+1, 2)
+	if r.successes < 2 {
+		r.successes++
+	}
 	if last := &a.rejected; last.route != r.key && t.sent > last.at && now < last.until-1.5 {
 		r.independent = true
 	}
-	r.hidden.throttle.accept(t.sent)
-	r.hidden.accepted(t.sent)
+	r.lookout.accept(t.sent)
 	if r.underAccount() {
-		a.hidden.throttle.accept(t.sent)
-		a.hidden.accepted(t.sent)
+		a.lookout.accept(t.sent)
 	}
 }

@@ -7,42 +7,26 @@ import (
 	"github.com/headroom/headroom/parse"
 )
 
-// An account is one caller of one origin: a credential, or a partition key.
+// An account is one caller of one origin: a credential, or a partition key. Here and in route, the
+// fields that every call writes come first, so that cores pass few cache lines between them.
 type account struct {
+	inFlight list[*Ticket]
+	latency  latency
+	lookout  lookout // for limits that several routes run into
+
 	key    uint64
 	label  label
 	keyed  bool // by the user, who thereby says that its routes belong together
 	routes int
 
 	clock    serverClock
-	latency  latency
 	reports  bool // some response has carried limits
 	scout    *budget
-	hidden   *hidden   // for limits that several routes run into
-	global   bool      // the server has said that hidden covers every route
+	global   bool      // the server has said that the lookout's limit covers every route
 	rejected rejection // the last one that no reported limit explained
 
 	shared   []sharing   // budgets that several routes have proved to draw on
 	declared [][]*budget // by the index of a limit that is for each partition
-	inFlight list[*Ticket]
-}
-
-// A hidden is a budget that shows only through rejections.
-type hidden struct {
-	budget
-	throttle throttle
-}
-
-func newHidden(l label) *hidden {
-	h := new(hidden)
-	h.throttle = throttle{ledger: &h.ledger, signalAt: longAgo, next: longAgo, run: run{last: longAgo}}
-	h.init(&h.throttle, l)
-	return h
-}
-
-// active reports whether h is holding anything back.
-func (h *hidden) active(now seconds) bool {
-	return h.pausedUntil > now || h.throttle.rate > 0 || h.throttle.rejections > 0
 }
 
 // A sharing is a budget and where it is known to apply.
@@ -54,6 +38,10 @@ type sharing struct {
 // A route is the requests of one account that are expected to draw on the same budgets. Its
 // waiting calls form one lane, which stands in the line of whichever budget holds its first call.
 type route struct {
+	users   int
+	latency latency
+	lookout lookout
+
 	key     uint64
 	account *account
 	shape   uint64
@@ -66,11 +54,9 @@ type route struct {
 	bare        bool        // its last ordinary response had no counts
 	successes   int
 	independent bool // it got through while another route of the account was being rejected
-	latency     latency
 
 	links    []link
 	declared []*budget
-	hidden   *hidden
 
 	lane
 	residence
@@ -120,17 +106,17 @@ func (p *Pacer) predict(t *Ticket) {
 	for _, b := range r.declared {
 		p.claim(t, b, 0)
 	}
-	if p.heeds(r.hidden) {
-		p.claim(t, &r.hidden.budget, 0)
+	if h := r.lookout.found; p.heeds(h) {
+		p.claim(t, &h.budget, 0)
 	}
-	if r.underAccount() && p.heeds(a.hidden) {
-		p.claim(t, &a.hidden.budget, 0)
+	if h := a.lookout.found; p.heeds(h) && r.underAccount() {
+		p.claim(t, &h.budget, 0)
 	}
 }
 
-// heeds reports whether h could hold a call. Most never do, and then cost a call nothing.
+// heeds reports whether h could hold a call.
 func (p *Pacer) heeds(h *hidden) bool {
-	return h.active(p.latest) || len(h.lanes) > 0 || p.fleet != nil && p.fleet.pausesEnd > p.latest
+	return h != nil && (h.active(p.latest) || len(h.lanes) > 0 || p.fleet != nil && p.fleet.pausesEnd > p.latest)
 }
 
 // underAccount reports whether the account's hidden budget applies to r.

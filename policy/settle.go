@@ -100,7 +100,7 @@ func (p *Pacer) splitRoute(t *Ticket, by parse.Scope, now seconds) {
 	}
 	t.route = p.use(t, now)
 	if t.route != base {
-		t.route.hidden.throttle.run = base.hidden.throttle.run
+		t.route.lookout.run = base.lookout.run
 	}
 	p.release(base)
 }

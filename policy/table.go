@@ -23,7 +23,6 @@ type table struct {
 
 // A residence is a route's standing in the table.
 type residence struct {
-	users     int
 	idleNode  node[*route]
 	heldUntil seconds // zero unless it is in the held queue
 	heldIndex int
@@ -74,7 +73,10 @@ func (p *Pacer) newRoute(key uint64, t *Ticket) *route {
 	if t.address.scope != "" {
 		r.scope = p.hash(t.address.scope)
 	}
-	r.hidden = newHidden(a.labelFor("route", routeName(t.Request), t.address.scope))
+	if p.fleet != nil {
+		t.routeHidden(r)
+		a.hidden()
+	}
 	for i := range p.cfg.Limits {
 		if p.cfg.Limits[i].covers(t.Request) {
 			r.declared = append(r.declared, p.declaredBudgets(a, i)...)
@@ -89,7 +91,6 @@ func (p *Pacer) newAccount(t *Ticket) *account {
 	// The host is cloned because it is a slice of the whole URL, secrets and all.
 	a.label = label{digest: t.accountDigest(), host: strings.Clone(t.Request.URL.Host)}
 	a.label.partition = a.label.digest.short()
-	a.hidden = newHidden(a.labelFor("account"))
 	a.scout = new(budget)
 	first := &scout{ledger: &a.scout.ledger, most: 4}
 	if p.fleet != nil {
@@ -159,7 +160,8 @@ func (r *route) holdEnds(now seconds) seconds {
 	until := now
 	r.eachBudget(func(b *budget) {
 		// A budget that outlives the route needs no protection.
-		if b.reported != nil && b.reported.links > 1 || b == &r.account.hidden.budget && r.account.routes > 1 || b.partition == "" {
+		h := r.account.lookout.found
+		if b.reported != nil && b.reported.links > 1 || h != nil && b == &h.budget && r.account.routes > 1 || b.partition == "" {
 			return
 		}
 		if until = max(until, b.forecast(now, demand{cost: 1}, 0)); b.calls > 0 {
@@ -176,8 +178,11 @@ func (r *route) eachBudget(visit func(*budget)) {
 	for _, b := range r.declared {
 		visit(b)
 	}
-	visit(&r.hidden.budget)
-	visit(&r.account.hidden.budget)
+	for _, h := range [...]*hidden{r.lookout.found, r.account.lookout.found} {
+		if h != nil {
+			visit(&h.budget)
+		}
+	}
 }
 
 func (p *Pacer) forget(r *route) {

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/headroom/headroom/hooks"
-	"github.com/headroom/headroom/parse"
 )
 
 // A throttle is the meter of a limit that shows only through rejections. What got through between
@@ -13,7 +12,7 @@ import (
 // was long and quickly if it was short, until it is rejected again or no longer holds anything back.
 type throttle struct {
 	*ledger
-	run run
+	*lookout
 
 	rate     float64 // calls a second; zero when not pacing
 	patience float64 // the successes that double the rate
@@ -26,7 +25,6 @@ type throttle struct {
 	calls, took float64 // the recent measurements, summed
 	goodwill    float64 // the successes in hand beyond those that make rejections rare
 	wasSlower   bool    // the last run fell well short of the rate
-	stated      float64 // a rate that the server named, or zero
 }
 
 // A run is a stretch of accepted calls.
@@ -34,19 +32,6 @@ type run struct {
 	began, last        seconds
 	accepted, rejected float64
 	unheld             float64 // the latest calls in a row that the throttle did not delay
-}
-
-// watch notes a call leaving while nothing is being paced, so that a first rejection has something
-// to be measured against. That run ends at a lull, and remembers a minute or two.
-func (t *throttle) watch(now, usual seconds) {
-	switch r := &t.run; {
-	case t.rate > 0 || t.rejections > 0:
-	case now > r.last+2+2*usual:
-		*r = run{began: now}
-	case now > r.began+120:
-		r.began, r.accepted = (r.began+now)/2, r.accepted/2
-	}
-	t.run.last = now
 }
 
 const (
@@ -102,17 +87,6 @@ func (t *throttle) take(now seconds, _ float64) {
 
 func (t *throttle) settle(seconds, float64, float64) {}
 
-// suggest notes a limit that was reported with no count. It is the first rate to try.
-func (t *throttle) suggest(l *parse.Limit) {
-	rate := l.Refill
-	if rate == 0 && l.Quota > 0 && l.Window > 0 {
-		rate = l.Quota / l.Window.Seconds()
-	}
-	if l.Unit == parse.Requests && rate > t.stated {
-		t.stated = rate
-	}
-}
-
 // reject takes in a rejection, and returns the pause due if the server named none.
 func (t *throttle) reject(sent, now seconds, named seconds) seconds {
 	if sent >= t.signalAt {
@@ -128,13 +102,14 @@ func (t *throttle) reject(sent, now seconds, named seconds) seconds {
 	return pause
 }
 
-// accept takes in a success.
-func (t *throttle) accept(sent seconds) {
+// succeeded takes in a success.
+func (t *throttle) succeeded(sent seconds) {
 	if t.rejections > 0 && sent >= t.signalAt {
 		t.measure(sent)
 	}
 	if t.run.accepted++; t.rate > 0 && t.rejections == 0 && t.speedUp() > freeAt {
-		*t = throttle{ledger: t.ledger, run: run{began: sent, last: sent}, signalAt: t.signalAt, stated: t.stated}
+		*t = throttle{ledger: t.ledger, lookout: t.lookout, signalAt: t.signalAt}
+		t.run = run{began: sent, last: sent}
 	}
 }
 
