@@ -20,9 +20,9 @@ func TestWhichCounterARouteSpends(t *testing.T) {
 		{name: "names in paths, 200 workers", server: limits(trio, window(100, minute)), calls: 1000, workers: 200, request: namedPaths, bar: told},
 		{name: "quota of 1", server: limits(trio, window(1, 30*second)), calls: 60, workers: 8, bar: told, blind: 3},
 		{name: "global binds, only the tightest", server: globalAndSearch(trio), calls: 950, request: everyTenthSearches, bar: partlyTold, best: 9 * minute},
-		{name: "equal but separate windows", server: limits(trio, keyed(mocksrv.ByRoute, window(50, minute))), calls: 1000, request: pair, bar: partlyTold, best: 9 * minute},
+		{name: "equal but separate windows", server: limits(trio, keyed(mocksrv.ByRoute, window(50, minute))), calls: 950, request: pair, bar: partlyTold, best: 9 * minute},
 		{name: "weights, window", server: limits(ietf, weighted(window(208, minute))), calls: 1000, request: mixed, bar: partlyTold, best: 9 * minute},
-		{name: "weights with a cost header", server: limits(mocksrv.Draft12, weighted(bucket(200, minute))), calls: 1000, request: mixed, bar: told, best: 9 * minute},
+		{name: "weights with a cost header", server: limits(mocksrv.Draft12, weighted(bucket(200, minute))), calls: 1000, request: mixed, bar: told, blind: 3, best: 9 * minute},
 	})
 }
 

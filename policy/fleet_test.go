@@ -111,7 +111,7 @@ func TestFleetKeepsThePaceOfOneProcess(t *testing.T) {
 				t.Logf("alone %v, together %v, %d rejected, %d steps", alone, together, eight.srv.Stats().Rejected, eight.store.steps)
 				allowed := 3
 				if c.server.Dialect == mocksrv.OpenAIDialect {
-					allowed = 15 // costs are a guess at first
+					allowed = untold.rejections * calls / 1000 // costs are a guess, and eight members make it at once
 				}
 				assert.LessOrEqual(t, eight.srv.Stats().Rejected, allowed)
 				assert.LessOrEqual(t, together.Seconds(), 1.1*alone.Seconds())

@@ -147,8 +147,8 @@ func (q *quota) discountService(s *sighting) {
 func (q *quota) rebase(now seconds) {
 	q.level, q.levelAt = q.recent.lowest()-q.inFlight*q.price.perUnit(), now
 	if q.secondHand {
-		// Only a window whose opening was missed leaves its last units in doubt.
-		if q.level, q.hope = q.relayed(), longAgo; q.cycle.turns == 0 {
+		// The last units are in doubt only if the window's opening was missed, or it may be a bucket.
+		if q.level, q.hope = q.relayed(), longAgo; q.cycle.turns == 0 || q.plausible(bucket) {
 			q.hope = q.newest.remaining - max(0, q.spent()-q.newest.included.hi)*q.price.scale
 		}
 	}
