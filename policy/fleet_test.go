@@ -108,7 +108,7 @@ func TestFleetKeepsThePaceOfOneProcess(t *testing.T) {
 				alone := one.work(t, calls)
 				eight := newSquad(t, c.server, 8, c.opts...)
 				together := eight.work(t, calls)
-				t.Logf("alone %v, together %v, %d rejected, %d steps", alone, together, eight.srv.Stats().Rejected, eight.store.steps)
+				t.Logf("alone %v, together %v, %d rejected, %d steps", alone, together, eight.srv.Stats().Rejected, eight.store.steps.Load())
 				allowed := 3
 				if c.server.Dialect == mocksrv.OpenAIDialect {
 					allowed = untold.rejections * calls / 1000 // costs are a guess, and eight members make it at once
@@ -135,7 +135,7 @@ func TestFleetSeldomAsksTheStoreWithQuotaToSpare(t *testing.T) {
 					})
 				}
 				wg.Wait()
-				assert.LessOrEqual(t, s.store.steps, 8*400/20)
+				assert.LessOrEqual(t, s.store.steps.Load(), int64(8*400/20))
 			})
 		})
 	}
@@ -201,7 +201,7 @@ func TestFleetOutlivesItsStore(t *testing.T) {
 					time.AfterFunc(5*time.Second, func() { s.store.set(func() { c.fault(s.store) }) })
 					time.AfterFunc(15*time.Second, func() { s.store.set(func() { s.store.down, s.store.latency = false, time.Millisecond }) })
 					took := s.work(t, 3100)
-					t.Logf("%v, %d rejected, %d steps", took, s.srv.Stats().Rejected, s.store.steps)
+					t.Logf("%v, %d rejected, %d steps", took, s.srv.Stats().Rejected, s.store.steps.Load())
 					assert.Less(t, took, 36*time.Second)
 					assert.Less(t, s.srv.Stats().Rejected, untold.rejections*3100/1000)
 					assert.Equal(t, c.changes, changes.Load(), "each member reports the loss and the return")

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/headroom/headroom/policy"
@@ -14,7 +15,7 @@ type memoryStore struct {
 	mu       sync.Mutex
 	latency  time.Duration
 	down     bool
-	steps    int
+	steps    atomic.Int64
 	records  map[string]*record
 	watchers []func(string, time.Duration)
 }
@@ -65,7 +66,7 @@ func (m *memoryStore) Step(s policy.Step, done func(policy.Tally, error)) {
 }
 
 func (m *memoryStore) apply(s policy.Step) policy.Tally {
-	m.steps++
+	m.steps.Add(1)
 	r, now := m.records[s.Key], time.Now()
 	if r == nil {
 		r = &record{Tally: policy.Tally{Epoch: rand.Text()}, entries: map[string]entry{}}
