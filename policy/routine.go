@@ -1,15 +1,16 @@
 package policy
 
 import (
+	"math"
 	"net/http"
 
 	"github.com/headroom/headroom/parse"
 )
 
 // routine takes in a success that teaches nothing, and reports false for any other response. That
-// is one which repeats the last report of a large window, with a count that has hardly moved and no
-// further than our own calls explain. It is most of a fast job's responses, and they need only be
-// booked: whatever they hold, a later one will show better.
+// is one which repeats a report of the last second, with a count within a hundredth of the one
+// being measured from. Most of a fast job's responses are such, and need only be booked: whatever
+// they hold, a later one will show better.
 func (p *Pacer) routine(t *Ticket, o *Outcome, now seconds) bool {
 	r, report := t.route, o.Report
 	if len(report.Limits) != 1 || len(r.links) != 1 || o.Status >= http.StatusMultipleChoices || o.Throttled || t.Watch {
@@ -17,13 +18,11 @@ func (p *Pacer) routine(t *Ticket, o *Outcome, now seconds) bool {
 	}
 	k, l := &r.links[0], &report.Limits[0]
 	q, d := k.budget.quota(), t.drawOn(k.budget)
-	if q == nil || d == nil || k.budget.share != nil || k.misses > 0 || !k.repeats(l, p) {
+	if q == nil || d == nil || k.budget.share != nil || k.misses > 0 || d.free || !q.price.certain() || l.Cost >= 0 && l.Cost != d.cost || !k.repeats(l, p) {
 		return false
 	}
-	fall, ours := q.mark.remaining-l.Remaining, q.spent()-q.mark.included.lo
-	if q.kind != window || q.price.wary > 0 || q.price.ours == 0 || !q.price.certain() || q.newest.rejected ||
-		q.mark.heard == never || fall < 0 || 100*fall > l.Remaining || fall > ours*q.price.scale ||
-		now >= q.cycle.reset.lo || now > k.heardAt+1 {
+	if 100*(math.Abs(q.mark.remaining-l.Remaining)+d.cost*q.price.scale) > l.Remaining || q.mark.heard == never || q.newest.rejected ||
+		q.price.guessing() || now > k.heardAt+1 || !q.kind.steady() && now >= q.cycle.reset.lo {
 		return false
 	}
 	q.close(d.cost, d.cost)
