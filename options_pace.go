@@ -81,7 +81,7 @@ func WithMaxWaiters(n int) Option {
 
 // WithMaxPartitions sets how many pairs of credential and route are remembered. Past that, idle
 // ones are forgotten first, then the one whose pause ends soonest, and never one with calls in
-// progress. The default is 20,000.
+// progress. The default is 10,000.
 func WithMaxPartitions(n int) Option {
 	return func(c *config.Config) {
 		config.Require(n >= 1, "WithMaxPartitions", "%d is less than 1", n)

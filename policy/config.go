@@ -21,7 +21,7 @@ type Config struct {
 	NearAt float64
 	// MaxWaiters bounds the calls in line for one budget. Zero means no bound.
 	MaxWaiters int
-	// MaxPartitions bounds the pairs of credential and route that are remembered. Zero means 20,000.
+	// MaxPartitions bounds the pairs of credential and route that are remembered. Zero means 10,000.
 	MaxPartitions int
 	// StartJitter holds the first calls for a random time up to this long.
 	StartJitter time.Duration

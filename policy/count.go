@@ -146,7 +146,9 @@ func (p *Pacer) count(t *Ticket, b *budget, q *quota, s *sighting, pauseEnd seco
 		left = *d
 		b.close(d.cost, s.own)
 		q.sent.add(s.heard, s.own-d.cost, sentHorizon)
-		d.budget = nil
+		if d.budget = nil; s.own > d.cost {
+			q.mark.heard = never // counts taken meanwhile were read against too low a cost
+		}
 	} else {
 		b.settled += s.own
 		q.price.wary, q.mark.heard = 0, never // until now this call looked like a neighbour's

@@ -82,7 +82,8 @@ func (k *link) misfit(t *Ticket, s *sighting) bool {
 	} else if q.cycle.turns > 1 {
 		k.misfits = 0
 	}
-	return k.misfits >= 2
+	// A server that gives two routes one name is likelier to mean one counter.
+	return k.misfits >= 2 && (!k.budget.reported.named || k.misfits >= 5)
 }
 
 func (b *budget) fits(t *Ticket, s *sighting) bool {
@@ -91,10 +92,7 @@ func (b *budget) fits(t *Ticket, s *sighting) bool {
 		return true
 	}
 	t.include(s, b)
-	if b.reported.named {
-		return !q.overflows(s)
-	}
-	return q.fits(s)
+	return b.reported.named || q.fits(s)
 }
 
 // include bounds the part of b's ledger that a count includes, before the ledger closes the call.

@@ -37,7 +37,7 @@ type Pacer struct {
 
 // New returns a pacer with no budgets yet. The limits of cfg must pass [Limit.Validate].
 func New(cfg Config) *Pacer {
-	cfg.MaxPartitions = cmp.Or(cfg.MaxPartitions, 20_000)
+	cfg.MaxPartitions = cmp.Or(cfg.MaxPartitions, 10_000)
 	cfg.NearAt = cmp.Or(cfg.NearAt, 0.1)
 	p := &Pacer{cfg: cfg, seed: maphash.MakeSeed(), salt: rand.Uint64()}
 	p.routes, p.accounts, p.budgets = map[uint64]*route{}, map[uint64]*account{}, map[uint64][]*budget{}

@@ -12,10 +12,10 @@ import (
 	"github.com/headroom/headroom/mocksrv"
 )
 
-// The job takes at least 10 s under either algorithm.
+// The job takes about 10 s under either algorithm.
 const (
 	processes, workers = 8, 8
-	calls, quota       = 2400, 400
+	calls, quota       = 2320, 400
 	window             = 2 * time.Second
 )
 

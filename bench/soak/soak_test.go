@@ -36,7 +36,7 @@ func TestSoak(t *testing.T) {
 	require.GreaterOrEqual(t, calls, leastCalls, "-calls is too few to meet every fault")
 	each := calls / rounds
 	// A million calls run with the default bound.
-	partitions := min(20_000, calls/50)
+	partitions := min(10_000, calls/50)
 
 	w := &witness{throttled: make([]atomic.Bool, calls), ran: make([]atomic.Bool, calls)}
 	server := startServer(t, w, partitions)
