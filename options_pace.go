@@ -110,7 +110,7 @@ func WithStore(store policy.Store) Option {
 }
 
 // WithObserveOnly makes the pacer delay and refuse nothing. OnWait still reports, as Observed, each
-// call that it would have held. Retries go on as before: WithMaxAttempts(1) turns them off.
+// call that it would have held, and a store is not used. Retries go on as before: WithMaxAttempts(1) turns them off.
 func WithObserveOnly() Option {
 	return func(c *config.Config) { c.Policy.ObserveOnly = true }
 }
