@@ -181,9 +181,8 @@ func (rep *reported) nears(left, size, threshold float64) bool {
 
 // blame puts a rejection that left out its counts down to a quota that was known to be spent.
 func (p *Pacer) blame(t *Ticket, b *budget, now, pauseEnd seconds) bool {
-	q, ok := b.meter.(*quota)
-	d := t.drawOn(b)
-	if !ok || d == nil || q.hope >= q.cost(d.demand) {
+	q, d := b.quota(), t.drawOn(b)
+	if q == nil || d == nil || q.hope >= q.cost(d.demand) {
 		return false
 	}
 	s := q.newest

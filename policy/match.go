@@ -73,8 +73,8 @@ func (p *Pacer) linkFor(t *Ticket, l *parse.Limit, s *sighting) *link {
 
 // misfit reports that a route's counts have shown it to have a counter of its own after all.
 func (k *link) misfit(t *Ticket, s *sighting) bool {
-	q, ok := k.budget.meter.(*quota)
-	if !ok {
+	q := k.budget.quota()
+	if q == nil {
 		return false
 	}
 	if t.include(s, k.budget); q.overflows(s) {
@@ -87,8 +87,8 @@ func (k *link) misfit(t *Ticket, s *sighting) bool {
 }
 
 func (b *budget) fits(t *Ticket, s *sighting) bool {
-	q, ok := b.meter.(*quota)
-	if !ok || b.reported.shape == t.route.shape {
+	q := b.quota()
+	if q == nil || b.reported.shape == t.route.shape {
 		return true
 	}
 	t.include(s, b)
@@ -102,7 +102,7 @@ func (t *Ticket) include(s *sighting, b *budget) {
 		return
 	}
 	before := 0.0
-	if q, ok := b.meter.(*quota); ok {
+	if q := b.quota(); q != nil {
 		before = b.settled - q.answered.since(t.sent)
 	}
 	s.included = span{before + s.own, b.spent() + s.own}

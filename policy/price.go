@@ -47,10 +47,9 @@ func (p *price) see(s *sighting, sizeStated, dripping bool) (rescaled bool) {
 		return false
 	}
 	if p.ours == 0 {
-		p.most = min(p.most, max(used/s.own, 1))
-	}
-	if p.source == estimated && p.ours == 0 {
-		p.scale = min(p.scale, used/s.own)
+		if p.most = min(p.most, max(used/s.own, 1)); p.source == estimated {
+			p.scale = min(p.scale, used/s.own)
+		}
 	}
 	if p.source == estimated || p.divisor == 1 || used == p.lastUsed || dripping && p.divided >= 8 {
 		return false

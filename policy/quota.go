@@ -98,7 +98,9 @@ func (q *quota) observe(s *sighting, sizeStated bool) {
 		q.rebase(s.heard) // it belongs to a window that is over
 		return
 	}
-	if q.price.see(s, sizeStated, q.doubts[window] > 0 || q.plausible(counter) && s.heard >= q.cycle.reset.lo) || (newest && s.size != q.size()) || !q.seen() {
+	dripping := q.doubts[window] > 0 || q.plausible(counter) && s.heard >= q.cycle.reset.lo
+	rescaled, resized := q.price.see(s, sizeStated, dripping), newest && s.size != q.size()
+	if rescaled || resized || !q.seen() {
 		q.mark.heard, q.rates = never, [kinds]span{drip: anyRate, bucket: anyRate, gcra: anyRate}
 	}
 	if q.mark.heard == never {

@@ -107,8 +107,8 @@ func (s *share) spentUntil(d demand) seconds {
 
 // plentiful reports a fresh count so high that a lapsed lease can do no harm.
 func (s *share) plentiful(now seconds) bool {
-	q, ok := s.budget.meter.(*quota)
-	return ok && !s.scarce && now < q.newest.heard+2*leaseTime && q.recent.lowest() > q.size()/4+s.held*q.price.perUnit()
+	q := s.budget.quota()
+	return q != nil && !s.scarce && now < q.newest.heard+2*leaseTime && q.recent.lowest() > q.size()/4+s.held*q.price.perUnit()
 }
 
 func (s *share) spend(cost float64) { s.held, s.cost = max(0, s.held-cost), max(cost, tiny) }
@@ -209,7 +209,7 @@ func (p *Pacer) step(s *share, now seconds) {
 
 // uncounted is what this member has sent that the server may not have counted.
 func (s *share) uncounted(now seconds) float64 {
-	if q, ok := s.budget.meter.(*quota); ok && q.kind.steady() {
+	if q := s.budget.quota(); q != nil && q.kind.steady() {
 		return min(q.inFlight, max(0, q.sent.since(now-transit)))
 	}
 	return s.budget.inFlight
