@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 )
 
@@ -14,27 +13,20 @@ type candidate struct {
 	lines []string
 }
 
-// An echo is a response already read, kept for those that repeat it byte for byte except for a lower
-// count. At hundreds of calls a second, where the cost of reading matters, nearly all do. It knows
+// An echo is a response already read, kept for those that repeat it byte for byte except that the
+// count may be lower. At hundreds of calls a second, where the cost of reading matters, nearly all do. It knows
 // no grammar: the place of the count is found by changing it and having the response read again.
 type echo struct {
 	status int
+	most   float64 // the count that it was made from
 	fields []echoField
-	digits int
 	report Report
 }
 
 type echoField struct {
-	name          string
-	before, after string // the value, or the parts of it around the count
-	counts        bool
-	unread        bool // any value will do
-}
-
-// echoes holds the one echo of a parser.
-type echoes struct {
-	last   atomic.Pointer[echo]
-	misses atomic.Uint32
+	name, value string
+	from, to    uint16 // the place of the count in value, or zeros
+	unread      bool   // any value will do
 }
 
 const (
@@ -43,34 +35,34 @@ const (
 	maxEchoFields = 12
 )
 
+// silence is the report of a response with no header about limits. It is never written.
+var silence Report
+
+// Glance reads a 2xx response that needs no parsing: one with no header about limits, or one that
+// repeats an earlier response but for the count of its one limit. It returns the report of that
+// earlier response, which is shared and must not be changed, and the count of this one. For any
+// other response the report is nil.
+func (p *Parser) Glance(status int, header http.Header) (report *Report, remaining float64) {
+	if e := p.echo.Load(); e != nil {
+		if count := e.count(status, header, p.table); count > 0 {
+			return &e.report, count
+		}
+	}
+	if status/100 != 2 {
+		return nil, 0
+	}
+	for name := range header {
+		if name != "Date" && p.table.mayKnow(name) && p.binding(name).role != 0 {
+			return nil, 0
+		}
+	}
+	return &silence, 0
+}
+
 // replay fills in r and reports true, if the response repeats e.
 func (e *echo) replay(r *Report, status int, header http.Header, t *table) bool {
-	if e == nil || status != e.status {
-		return false
-	}
-	count, matched := 0.0, 0
-	for name, lines := range header {
-		if !t.mayKnow(name) {
-			continue
-		}
-		switch f := e.field(name); {
-		case f == nil || len(lines) != 1:
-			return false
-		case f.counts:
-			line, end := lines[0], len(f.before)+e.digits
-			if len(line) != end+len(f.after) || line[:len(f.before)] != f.before || line[end:] != f.after {
-				return false
-			}
-			if d, ok := readDecimal(line[len(f.before):end]); ok && !d.hasPoint {
-				count = float64(d.whole)
-			}
-		case !f.unread && lines[0] != f.before:
-			return false
-		}
-		matched++
-	}
-	// Zero, and a count above the last, can change what the other fields mean.
-	if matched != len(e.fields) || count < 1 || count > e.report.Limits[0].Remaining {
+	count := e.count(status, header, t)
+	if count == 0 {
 		return false
 	}
 	storage := r.Limits[:0]
@@ -78,6 +70,40 @@ func (e *echo) replay(r *Report, status int, header http.Header, t *table) bool 
 	r.Limits = append(storage, e.report.Limits[0]) //nolint:gocritic // The echo's own slice is shared.
 	r.Limits[0].Remaining = count
 	return true
+}
+
+// count returns the count of a response that repeats e, or else zero.
+func (e *echo) count(status int, header http.Header, t *table) float64 {
+	if status != e.status {
+		return 0
+	}
+	digits, matched := "", 0
+	for name, lines := range header {
+		if !t.mayKnow(name) {
+			continue
+		}
+		f := e.field(name)
+		if f == nil || len(lines) != 1 {
+			return 0
+		}
+		if matched++; f.unread {
+			continue
+		}
+		line := lines[0]
+		if len(line) != len(f.value) || line[f.to:] != f.value[f.to:] {
+			return 0
+		}
+		if f.to > 0 {
+			if digits = line[f.from:f.to]; line[:f.from] != f.value[:f.from] {
+				return 0
+			}
+		}
+	}
+	// Zero, and a count above the last, can change what the other fields mean.
+	if d, ok := readDecimal(digits); ok && !d.hasPoint && matched == len(e.fields) && float64(d.whole) <= e.most {
+		return float64(d.whole)
+	}
+	return 0
 }
 
 func (e *echo) field(name string) *echoField {
@@ -91,39 +117,58 @@ func (e *echo) field(name string) *echoField {
 
 // noteMiss now and then makes an echo of a response that had to be read in full, to r.
 func (p *Parser) noteMiss(r *Report, status int, candidates []candidate, now time.Time) {
-	if p.echoes.misses.Add(1)%echoEvery != 0 {
+	if p.misses.Add(1)%echoEvery != 0 {
 		return
 	}
-	if p.echoes.last.Store(nil); len(r.Limits) != 1 || status/100 != 2 {
+	if p.echo.Store(nil); len(r.Limits) != 1 || status/100 != 2 {
 		return
 	}
 	// Without a Date, an absolute reset reads differently at each moment.
 	if l := &r.Limits[0]; len(candidates) > maxEchoFields || !l.ResetAt.IsZero() && r.Date.IsZero() || l.Remaining < 2 {
 		return
 	}
-	count := strconv.FormatFloat(r.Limits[0].Remaining, 'f', 0, 64)
-	lower := strconv.FormatFloat(r.Limits[0].Remaining-1, 'f', 0, 64)
-	e, changed := &echo{status: status, digits: len(count)}, http.Header{}
-	found := false
+	e := &echo{status: status, most: r.Limits[0].Remaining}
 	for _, c := range candidates {
-		f := echoField{name: strings.Clone(c.name), unread: p.binding(c.name).role == 0}
+		f := echoField{name: c.name, unread: p.binding(c.name).role == 0}
 		if len(c.lines) != 1 || !f.unread && len(c.lines[0]) > maxMemoKey {
 			return
 		}
 		if !f.unread {
-			f.before = strings.Clone(c.lines[0])
-			changed[f.name] = []string{f.before}
-		}
-		if at := indexNumber(f.before, count); at >= 0 && !found && !strings.EqualFold(f.name, "Date") {
-			f.before, f.after, f.counts, found = f.before[:at], f.before[at+len(count):], true, true
-			changed[f.name] = []string{f.before + lower + f.after}
+			f.value = c.lines[0]
 		}
 		e.fields = append(e.fields, f)
 	}
-	p.parse(&e.report, status, changed, now, new([]Ignored))
+	e.pack()
 	want := r.Limits[0]
-	if want.Remaining--; found && len(e.report.Limits) == 1 && e.report.Limits[0] == want {
-		p.echoes.last.Store(e)
+	want.Remaining--
+	count, lower := strconv.FormatFloat(e.most, 'f', 0, 64), strconv.FormatFloat(want.Remaining, 'f', 0, 64)
+	changed, found := http.Header{}, false
+	for i := range e.fields {
+		f := &e.fields[i]
+		value := f.value
+		if at := indexNumber(value, count); at >= 0 && !found && !strings.EqualFold(f.name, "Date") {
+			f.from, f.to, found = uint16(at), uint16(at+len(count)), true
+			value = value[:f.from] + lower + value[f.to:]
+		}
+		changed[f.name] = []string{value}
+	}
+	if p.parse(&e.report, status, changed, now, new([]Ignored)); found && len(e.report.Limits) == 1 && e.report.Limits[0] == want {
+		p.echo.Store(e)
+	}
+}
+
+// pack copies the fields' text into one string. That lets go of the response's memory, and leaves a
+// comparison few cache lines to fetch.
+func (e *echo) pack() {
+	var parts []string
+	for _, f := range e.fields {
+		parts = append(parts, f.name, f.value)
+	}
+	text := strings.Join(parts, "")
+	for i := range e.fields {
+		f := &e.fields[i]
+		f.name, text = text[:len(f.name)], text[len(f.name):]
+		f.value, text = text[:len(f.value)], text[len(f.value):]
 	}
 }
 

@@ -12,6 +12,7 @@ package parse
 import (
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -33,7 +34,9 @@ type Parser struct {
 	policies *memo[policyList]
 	scopes   *memo[partitionList]
 	labels   *memo[string]
-	echoes   *echoes
+	echo     atomic.Pointer[echo]
+	// misses counts the responses read in full. It is nil in a parser that remembers nothing.
+	misses *atomic.Uint32
 }
 
 // NewParser returns a parser for the built-in dialects and the given ones. Where two name the same
@@ -53,7 +56,7 @@ func NewParser(dialects ...Dialect) (*Parser, error) {
 		policies: newMemo[policyList](64),
 		scopes:   newMemo[partitionList](16),
 		labels:   newMemo[string](32),
-		echoes:   new(echoes),
+		misses:   new(atomic.Uint32),
 	}, nil
 }
 
@@ -61,7 +64,7 @@ func NewParser(dialects ...Dialect) (*Parser, error) {
 // times are measured from the Date field, or from now if there is no valid one. The header may be
 // nil, and its keys may be in any letter case.
 func (p *Parser) ParseInto(r *Report, status int, header http.Header, now time.Time) {
-	if p.echoes == nil || !p.echoes.last.Load().replay(r, status, header, p.table) {
+	if e := p.echo.Load(); e == nil || !e.replay(r, status, header, p.table) {
 		p.parse(r, status, header, now, nil)
 	}
 }
@@ -85,7 +88,7 @@ func (p *Parser) parse(r *Report, status int, header http.Header, now time.Time,
 		*r = Report{Limits: r.Limits[:0]}
 		return
 	}
-	if p.read(r, status, candidates, now, ignored); ignored == nil && p.echoes != nil {
+	if p.read(r, status, candidates, now, ignored); ignored == nil && p.misses != nil {
 		p.noteMiss(r, status, candidates, now)
 	}
 }

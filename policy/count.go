@@ -10,13 +10,14 @@ import (
 // read learns what it can from a response.
 func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
 	r, a, report := t.route, t.route.account, o.Report
-	a.latency.add(now - t.sent)
-	if !o.Throttled {
-		r.latency.add(now - t.sent)
-	}
+	r.answered(now-t.sent, o.Throttled)
 	if p.routine(t, o, now) {
+		if r.streak < convoyAfter {
+			r.streak++
+		}
 		return
 	}
+	r.disband()
 	t.dated = !report.Date.IsZero() && a.clock.observe(report.Date, t.sent, now, p.unixEpoch)
 	if stale := !t.dated && !report.Date.IsZero(); report.Cached || stale && o.Status < http.StatusBadRequest {
 		return
@@ -65,7 +66,7 @@ func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) {
 	case o.Throttled && (!explained || report.Global), pauseEnd > 0 && !explained:
 		p.rejected(t, o, now, pauseEnd)
 	case ordinary:
-		p.succeeded(t, now)
+		r.succeeded(t.sent, now)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/maphash"
+	"iter"
 	"math/bits"
 	"net/http"
 	"net/url"
@@ -28,14 +29,14 @@ type prefix struct {
 }
 
 func (p *Pacer) prefixOf(path string) (pre prefix) {
-	segments(path, func(segment string, id bool) {
+	for segment, id := range segments(path) {
 		if int(pre.depth) < len(pre.segments) {
 			if !id {
 				pre.segments[pre.depth] = uint32(p.hash(segment))
 			}
 			pre.depth++
 		}
-	})
+	}
 	return pre
 }
 
@@ -70,20 +71,19 @@ func fold(h uint64, text string, mask byte) uint64 {
 	return h ^ h>>32
 }
 
-func (p *Pacer) locate(a *address, c *Call) {
+func (p *Pacer) locate(a *address, req *http.Request, partition string) {
 	const anyCase = 0x20
-	req := c.Request
 	a.origin = fold(p.salt+uint64(len(req.URL.Scheme)), withoutDefaultPort(req.URL), anyCase)
 	a.limits, a.scope, a.scoped = 0, "", false
 	var who uint64
-	c.caller(func(name, value string) { who += mix(p.hash(value), uint64(len(name))<<8|uint64(name[0])) })
+	caller(req, partition, func(name, value string) { who += mix(p.hash(value), uint64(len(name))<<8|uint64(name[0])) })
 	a.account = mix(a.origin, who)
 	shape := fold(p.salt, methodOf(req), 0)
-	segments(req.URL.Path, func(segment string, id bool) {
+	for segment, id := range segments(req.URL.Path) {
 		if shape = mix(shape, 1); !id {
 			shape = fold(shape, segment, 0)
 		}
-	})
+	}
 	a.shape = shape
 	for i := range p.cfg.Limits {
 		if p.cfg.Limits[i].covers(req) {
@@ -92,8 +92,11 @@ func (p *Pacer) locate(a *address, c *Call) {
 	}
 }
 
+// route is the key of the request's route, before any model or resource splits it.
+func (a *address) route() uint64 { return mix(a.account, a.shape+a.limits) }
+
 func (p *Pacer) routeKey(a *address) uint64 {
-	key := mix(a.account, a.shape+a.limits)
+	key := a.route()
 	if a.scope != "" {
 		key = mix(key, p.hash(a.scope))
 	}
@@ -101,11 +104,11 @@ func (p *Pacer) routeKey(a *address) uint64 {
 }
 
 // caller yields the user's partition key, or else the request's credentials.
-func (c *Call) caller(yield func(name, value string)) {
-	if c.Partition != "" {
-		yield("partition", c.Partition)
+func caller(req *http.Request, partition string, yield func(name, value string)) {
+	if partition != "" {
+		yield("partition", partition)
 	} else {
-		credentials(c.Request, yield)
+		credentials(req, yield)
 	}
 }
 
@@ -137,30 +140,34 @@ func withoutDefaultPort(u *url.URL) string {
 // segments yields the parts of a path, and whether each is an id: a number, date, hash or UUID,
 // with or without a file extension. It errs towards names, since two routes taken for one cannot
 // be told apart again, while names are learned to share a budget.
-func segments(path string, yield func(segment string, id bool)) {
-	for end := 0; end < len(path); end++ {
-		start, digits, stem := end, 0, 0
-		for dotted := false; end < len(path) && path[end] != '/'; end++ {
-			if dotted = dotted || path[end] == '.'; !dotted {
-				if stem++; path[end]-'0' <= 9 {
-					digits++
+func segments(path string) iter.Seq2[string, bool] {
+	return func(yield func(segment string, id bool) bool) {
+		for end := 0; end < len(path); end++ {
+			start, digits, stem := end, 0, 0
+			for dotted := false; end < len(path) && path[end] != '/'; end++ {
+				if dotted = dotted || path[end] == '.'; !dotted {
+					if stem++; path[end]-'0' <= 9 {
+						digits++
+					}
 				}
 			}
-		}
-		if end > start {
-			version := path[start] == 'v' && stem <= 3
-			yield(path[start:end], !version && (2*digits > stem || stem >= 16 && digits >= 3))
+			if end > start {
+				version := path[start] == 'v' && stem <= 3
+				if !yield(path[start:end], !version && (2*digits > stem || stem >= 16 && digits >= 3)) {
+					return
+				}
+			}
 		}
 	}
 }
 
-func firstID(path string) (first string) {
-	segments(path, func(segment string, id bool) {
-		if id && first == "" {
-			first = segment
+func firstID(path string) string {
+	for segment, id := range segments(path) {
+		if id {
+			return segment
 		}
-	})
-	return first
+	}
+	return ""
 }
 
 // A digest names something secret in a way that every process computes alike.
@@ -179,7 +186,7 @@ func originOf(u *url.URL) string { return u.Scheme + "://" + strings.ToLower(wit
 
 func (c *Call) accountDigest() digest {
 	var parts []string
-	c.caller(func(name, value string) { parts = append(parts, name+"="+value) })
+	caller(c.Request, c.Partition, func(name, value string) { parts = append(parts, name+"="+value) })
 	slices.Sort(parts)
 	return digestOf(append(parts, originOf(c.Request.URL))...)
 }
@@ -187,11 +194,11 @@ func (c *Call) accountDigest() digest {
 // routeName is the method and the folded path. It may hold secrets, so only digests are kept.
 func routeName(req *http.Request) string {
 	name := []string{methodOf(req)}
-	segments(req.URL.Path, func(segment string, id bool) {
+	for segment, id := range segments(req.URL.Path) {
 		if id {
 			segment = "{id}"
 		}
 		name = append(name, segment)
-	})
+	}
 	return strings.Join(name, "/")
 }

@@ -20,6 +20,9 @@ type line struct {
 	stirred bool    // in the pacer's list of lines to move
 }
 
+// awaited reports whether news of the budget could move anything.
+func (l *line) awaited() bool { return len(l.lanes) > 0 || l.timer != nil }
+
 // A lane is the waiting calls of one route.
 type lane struct {
 	waiters queue[*Ticket]
@@ -154,7 +157,7 @@ func (p *Pacer) stir(b *budget) {
 	if b.share != nil {
 		p.fleet.schedule(b.share)
 	}
-	if !b.stirred && (len(b.lanes) > 0 || b.timer != nil) {
+	if !b.stirred && b.awaited() {
 		b.stirred = true
 		p.stirred = append(p.stirred, b)
 	}

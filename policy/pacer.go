@@ -22,10 +22,11 @@ type Pacer struct {
 	seed maphash.Seed
 	salt uint64
 
-	_         [64]byte // keeps what is only read out of the lock's cache line
-	mu        sync.Mutex
-	latest    seconds
-	places    uint64
+	_      [64]byte // keeps what is only read out of the lock's cache line
+	mu     sync.Mutex
+	latest seconds
+	places uint64
+	backlog
 	stirred   []*budget
 	_         [64]byte
 	epoch     time.Time // of the first call, which may be on another clock than New's
@@ -55,11 +56,16 @@ func New(cfg Config) *Pacer {
 // the clock before they get the lock.
 func (p *Pacer) lock(now time.Time) seconds {
 	p.mu.Lock()
+	p.catchUp()
 	if p.epoch.IsZero() {
 		p.epoch = now.Add(-time.Second) // leaves zero free to mean no time at all
 		p.unixEpoch = unix(p.epoch)
 	}
-	if at := p.secondsOf(now); at > p.latest {
+	return p.advance(now.Sub(p.epoch))
+}
+
+func (p *Pacer) advance(sinceEpoch time.Duration) seconds {
+	if at := inSeconds(sinceEpoch); at > p.latest {
 		p.latest = at
 	}
 	return p.latest
@@ -100,6 +106,7 @@ type Ticket struct {
 	dated   bool // its response set the server's clock
 	flight  node[*Ticket]
 	updates []Update
+	convoy  *convoy // nil unless it stands for one
 
 	place         uint64
 	index         int
@@ -157,7 +164,7 @@ type Hold struct {
 // Enter lets a call go, puts it in line, or refuses it with a [*WaitError]. The call is in line if
 // the Hold is not nil and not Observed.
 func (p *Pacer) Enter(t *Ticket, at time.Time) (*Hold, error) {
-	p.locate(&t.address, &t.Call)
+	p.locate(&t.address, t.Request, t.Partition)
 	// A retry keeps its place, but not for ever: the first in line is the one sent to probe.
 	if t.Attempt <= 1 || t.Attempt > 3 {
 		t.place = 0
@@ -273,10 +280,8 @@ func (p *Pacer) admit(t *Ticket, now seconds) {
 		p.start = nil
 	}
 	t.sent = now
-	r, a := t.route, t.route.account
-	r.lookout.watch(now, a.latency.usual)
-	a.lookout.watch(now, a.latency.usual)
-	a.inFlight.push(&t.flight, t)
+	t.route.departed(now)
+	t.route.account.inFlight.push(&t.flight, t)
 }
 
 // Await waits until a call in line may go. It ends early with a [*WaitError], or with the error of

@@ -58,16 +58,16 @@ func (last rejection) sameLimit(this rejection) bool {
 		last.fresh && this.fresh && this.at < last.until+recently
 }
 
-func (p *Pacer) succeeded(t *Ticket, now seconds) {
-	r, a := t.route, t.route.account
+func (r *route) succeeded(sent, now seconds) {
+	a := r.account
 	if r.successes < 2 {
 		r.successes++
 	}
-	if last := &a.rejected; last.route != r.key && t.sent > last.at && now < last.until-1.5 {
+	if last := &a.rejected; last.route != r.key && sent > last.at && now < last.until-1.5 {
 		r.independent = true
 	}
-	r.lookout.accept(t.sent)
+	r.lookout.accept(sent)
 	if r.underAccount() {
-		a.lookout.accept(t.sent)
+		a.lookout.accept(sent)
 	}
 }

@@ -55,6 +55,9 @@ type route struct {
 	successes   int
 	independent bool // it got through while another route of the account was being rejected
 
+	streak int     // routine responses in a row, up to convoyAfter
+	convoy *convoy // nil unless its plain calls may go with a pass
+
 	links    []link
 	declared []*budget
 
@@ -86,6 +89,20 @@ type draw struct {
 	before float64 // the ledger's settled total when the call left
 	others float64 // and the rest of the fleet's,
 	epoch  string  // in this epoch of the store
+}
+
+// departed notes a call leaving.
+func (r *route) departed(now seconds) {
+	a := r.account
+	r.lookout.watch(now, a.latency.usual)
+	a.lookout.watch(now, a.latency.usual)
+}
+
+// answered notes how long a response took.
+func (r *route) answered(took seconds, throttled bool) {
+	if r.account.latency.add(took); !throttled {
+		r.latency.add(took)
+	}
 }
 
 // predict lists the budgets that a call draws on, as far as is known now.

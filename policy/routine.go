@@ -1,44 +1,75 @@
 package policy
 
 import (
-	"math"
 	"net/http"
 
 	"github.com/headroom/headroom/parse"
 )
 
 // routine takes in a success that teaches nothing, and reports false for any other response. That
-// is one which repeats a report of the last second, with a count within a hundredth of the one
-// being measured from. Most of a fast job's responses are such, and need only be booked: whatever
-// they hold, a later one will show better.
+// is one which has no limits, like the one before it, or which repeats a report of the last second
+// with a count near the one being measured from. Most of a fast job's responses are such, and need
+// only be booked: whatever they hold, a later one will show better.
 func (p *Pacer) routine(t *Ticket, o *Outcome, now seconds) bool {
-	r, report := t.route, o.Report
-	if len(report.Limits) != 1 || len(r.links) != 1 || o.Status >= http.StatusMultipleChoices || o.Throttled || t.Watch {
+	r := t.route
+	if o.Status >= http.StatusMultipleChoices || o.Throttled || !p.repeats(r, o.Report) {
 		return false
 	}
-	k, l := &r.links[0], &report.Limits[0]
-	q, d := k.budget.quota(), t.drawOn(k.budget)
-	if q == nil || d == nil || k.budget.share != nil || k.misses > 0 || d.free || !q.price.certain() || l.Cost >= 0 && l.Cost != d.cost || !k.repeats(l, p) {
-		return false
+	if len(r.links) == 1 {
+		k := &r.links[0]
+		d, l := t.drawOn(k.budget), &o.Report.Limits[0]
+		if d == nil || d.free || t.Watch || l.Cost >= 0 && l.Cost != d.cost || !k.expects(d.cost).covers(l.Remaining, now) {
+			return false
+		}
+		k.budget.quota().book(d.cost, l.Remaining, t.sent, now)
+		d.budget = nil
+		p.stir(k.budget)
 	}
-	if 100*(math.Abs(q.mark.remaining-l.Remaining)+d.cost*q.price.scale) > l.Remaining || q.mark.heard == never || q.newest.rejected ||
-		q.price.guessing() || now > k.heardAt+1 || !q.kind.steady() && now >= q.cycle.reset.lo {
-		return false
-	}
-	q.close(d.cost, d.cost)
-	q.answered.add(now, d.cost, q.horizon())
-	q.cycle.ours += d.cost * q.price.scale
-	q.recent.add(t.sent, now, l.Remaining)
-	q.hope, d.budget = q.recent.lowest(), nil
-	q.rebase(now)
-	p.stir(k.budget)
-	p.succeeded(t, now)
+	r.succeeded(t.sent, now)
 	return true
 }
 
-// repeats reports whether l is the limit that k last had, but for its count.
-func (k *link) repeats(l *parse.Limit, p *Pacer) bool {
-	rep := k.budget.reported
-	return l.Quota == k.last.quota && l.Reset == k.last.reset && l.Cost == k.last.cost && l.Unit == k.budget.unit &&
-		p.hashOrZero(l.Name) == rep.name && p.hashOrZero(l.Key) == rep.pk
+// repeats reports whether a report is the one that r last had, but for the count of its one limit.
+func (p *Pacer) repeats(r *route, report *parse.Report) bool {
+	switch {
+	case len(r.links) != len(report.Limits) || len(r.links) > 1:
+		return false
+	case len(r.links) == 0:
+		return r.bare && report.Date.IsZero() && !report.Cached
+	}
+	k, l := &r.links[0], &report.Limits[0]
+	b := k.budget
+	return b.quota() != nil && b.share == nil && k.misses == 0 &&
+		l.Quota == k.last.quota && l.Reset == k.last.reset && l.Cost == k.last.cost && l.Unit == b.unit &&
+		p.hashOrZero(l.Name) == b.reported.name && p.hashOrZero(l.Key) == b.reported.pk
+}
+
+// An expectation is the counts that would be no news, and until when. The zero one covers nothing.
+type expectation struct {
+	counts span
+	until  seconds
+}
+
+func (e expectation) covers(remaining float64, now seconds) bool {
+	return now < e.until && remaining >= e.counts.lo && remaining <= e.counts.hi
+}
+
+// expects allows a count to be a hundredth from the one being measured from, the call's own cost included.
+func (k *link) expects(cost float64) expectation {
+	q := k.budget.quota()
+	if q.mark.heard == never || q.newest.rejected || !q.price.certain() || q.price.guessing() {
+		return expectation{}
+	}
+	fall := cost * q.price.scale
+	return expectation{span{(q.mark.remaining + fall) / 1.01, (q.mark.remaining - fall) / 0.99}, k.heardAt + 1}
+}
+
+// book closes a call whose count was expected.
+func (q *quota) book(cost, remaining float64, sent, now seconds) {
+	q.close(cost, cost)
+	q.answered.add(now, cost, q.horizon())
+	q.cycle.ours += cost * q.price.scale
+	q.recent.add(sent, now, remaining)
+	q.hope = q.recent.lowest()
+	q.rebase(now)
 }

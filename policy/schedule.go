@@ -32,9 +32,15 @@ func (q *quota) need(d demand) float64 {
 	return min(q.cost(d)+math.Floor(d.reserve*q.size()), max(q.size(), 1))
 }
 
+// ample reports credit beyond any margin.
+func (q *quota) ample(d demand) bool {
+	p := &q.price
+	return q.level > 2*(d.cost+q.inFlight)*p.scale+(d.reserve+0.5)*q.size() && !p.crowded() && !p.guessing() && !q.newest.rejected
+}
+
 func (q *quota) readyAt(now seconds, d demand) (seconds, hooks.WaitReason) {
-	if p := &q.price; q.level > 2*(d.cost+q.inFlight)*p.scale+(d.reserve+0.5)*q.size() && !p.crowded() && !p.guessing() && !q.newest.rejected {
-		return now, "" // beyond any margin
+	if q.ample(d) {
+		return now, ""
 	}
 	need := q.need(d)
 	want := min(need+q.margin(d), max(q.size(), need)) - tiny

@@ -41,11 +41,17 @@ func (p *Pacer) use(t *Ticket, now seconds) *route {
 		r = p.newRoute(key, t)
 		for len(p.routes) > p.cfg.MaxPartitions && p.evict(now) {
 		}
-	} else if r.users == 0 {
+		r.users++
+	} else {
+		p.keep(r)
+	}
+	return r
+}
+
+func (p *Pacer) keep(r *route) {
+	if r.users++; r.users == 1 {
 		p.unshelve(r)
 	}
-	r.users++
-	return r
 }
 
 func (p *Pacer) release(r *route) {

@@ -22,16 +22,16 @@ func Retry(opts ...Option) Middleware {
 	return func(next http.RoundTripper) http.RoundTripper {
 		r := new(retrier)
 		r.init(r, next, []Option{cfg.Option()})
+		r.shortcut = r.findShortcut()
 		return r
 	}
 }
 
 type retrier struct {
+	shortcut shortcut
+	reserve  reserve.Reserve
 	layer
-	reserve reserve.Reserve
 }
-
-func (r *retrier) RoundTrip(req *http.Request) (*http.Response, error) { return r.lead(r, req) }
 
 // attempts is the retry middleware's own state for one call.
 type attempts struct {
@@ -62,7 +62,7 @@ func (r *retrier) roundTrip(c *call.Call, req *http.Request) (*http.Response, er
 	}
 	a.idempotent = a.idempotent || c.Overrides.Idempotent
 	c.WantProof, c.Unsent = !a.idempotent, next.Body
-	if cause := req.Context().Err(); cause != nil {
+	if cause := req.Context().Err(); cause != nil && c.Ahead == nil {
 		return nil, a.interrupt(cause)
 	}
 	for {

@@ -82,8 +82,12 @@ func (l *layer) sendWatched(c *call.Call, req *http.Request) (*http.Response, er
 }
 
 // exchange calls the next transport, and mends what a careless one returns.
-func (l *layer) exchange(c *call.Call, req *http.Request) (*http.Response, error) {
-	resp, err := l.next.RoundTrip(req)
+func (l *layer) exchange(c *call.Call, req *http.Request) (resp *http.Response, err error) {
+	if ahead := c.Ahead; ahead != nil {
+		resp, err, c.Ahead = ahead.Response, ahead.Err, nil
+	} else {
+		resp, err = l.next.RoundTrip(req)
+	}
 	c.Unsent, c.Now = nil, l.now()
 	switch {
 	case err != nil:
