@@ -53,7 +53,10 @@ func TestALateWatcherHearsWhatIsLeft(t *testing.T) {
 	pause(t, store, 365*24*time.Hour, "bogus")
 	srv.pass(10 * time.Second)
 	want := heard{keyA: 50 * time.Second, keyB: 10 * time.Second, "bogus": time.Hour - 10*time.Second}
-	watch(store).hears(t, want)
+	// The store that paused cannot be the witness: its own announcements may still be on their way to it.
+	subscribed := srv.open(t)
+	srv.awaitSubscribers(t, 2)
+	watch(subscribed).hears(t, want)
 	watch(srv.open(t)).hears(t, want)
 }
 
