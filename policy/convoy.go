@@ -106,7 +106,7 @@ func (p *Pacer) muster(r *route, at *address) bool {
 // clear reports whether a whole round of c's calls could go, with no other call waiting on them.
 func (p *Pacer) clear(c *convoy) bool {
 	r := c.ticket.route
-	if r.convoy != c || r.heldBy != nil || p.heeds(r.lookout.found) || p.heeds(r.account.lookout.found) {
+	if r.convoy != c || r.heldBy != nil || p.heeds(r.account.lookout.found) {
 		return false
 	}
 	if b := c.budget; b != nil {

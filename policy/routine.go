@@ -61,7 +61,12 @@ func (k *link) expects(cost float64) expectation {
 		return expectation{}
 	}
 	fall := cost * q.price.scale
-	return expectation{span{(q.mark.remaining + fall) / 1.01, (q.mark.remaining - fall) / 0.99}, k.heardAt + 1}
+	counts := span{(q.mark.remaining + fall) / 1.01, (q.mark.remaining - fall) / 0.99}
+	if q.cycle.opened == longAgo {
+		// The call that opened the window tells when it ends, and its answer may have been overtaken.
+		counts.hi = min(counts.hi, q.size()-1.5*fall)
+	}
+	return expectation{counts, k.heardAt + 1}
 }
 
 // book closes a call whose count was expected.

@@ -212,6 +212,75 @@ func TestShortcutIsNotTakenPastASetting(t *testing.T) {
 	}
 }
 
+func TestShortcutIsNotTakenAtAnotherCostThanOne(t *testing.T) {
+	rt, short := warm(func(i int) []string {
+		return []string{`RateLimit-Policy: "a";q=900000;w=60`, fmt.Sprintf(`RateLimit: "a";a=%d;w=30;c=2`, 900_000-2*i)}
+	})
+	assert.False(t, *short)
+	assert.InDelta(t, 899_400, rt.Budgets()[0].Remaining, 0)
+}
+
+func TestNewsEndsTheShortcut(t *testing.T) {
+	for name, news := range map[string]func(i int) []string{
+		"a neighbour spends": func(i int) []string { return fallingCount(i + 20_000) },
+		"the limit is gone":  noLimits,
+		"a second has passed": func(i int) []string {
+			time.Sleep(time.Second)
+			return fallingCount(i)
+		},
+	} {
+		inBubble(t, name, func(t *testing.T) {
+			answer := fallingCount
+			rt, short := warm(func(i int) []string { return answer(i) })
+			answer = news
+			fake.Get(t.Context(), rt)
+			require.True(t, *short)
+			fake.Get(t.Context(), rt)
+			assert.False(t, *short)
+		})
+	}
+}
+
+func TestShortcutDoesNotOvertakeOnASharedQuota(t *testing.T) {
+	for name, other := range map[string]struct {
+		status int
+		cost   float64
+	}{
+		"a pause":        {http.StatusServiceUnavailable, 1},
+		"a call in line": {http.StatusOK, 899_900},
+	} {
+		inBubble(t, name, func(t *testing.T) {
+			var calls atomic.Int64
+			var status, short = http.StatusOK, false
+			rt := headroom.NewTransport(fake.RoundTripper(func(*http.Request) (*http.Response, error) {
+				short = onShortcut()
+				headers := []string{`RateLimit-Policy: "a";q=900000;w=60`, fmt.Sprintf(`RateLimit: "a";r=%d;t=30`, 900_000-calls.Add(1))}
+				if status != http.StatusOK {
+					headers = append(headers, "Retry-After: 20")
+				}
+				return fake.Reply(status, headers...), nil
+			}), headroom.WithMaxAttempts(1))
+			callOther := func(cost float64) {
+				req := fake.Request(headroom.ForCall(t.Context(), headroom.Cost(parse.Requests, cost)), http.MethodGet, nil)
+				req.URL.Path = "/users"
+				fake.Send(rt, req)
+			}
+			callOther(1)
+			for range 300 {
+				fake.Get(t.Context(), rt)
+			}
+			require.True(t, short)
+
+			status = other.status
+			go callOther(other.cost)
+			synctest.Wait()
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			require.ErrorIs(t, fake.Get(ctx, rt).Err, context.DeadlineExceeded)
+		})
+	}
+}
+
 func TestShortcutIsOnlyForPlainCalls(t *testing.T) {
 	get := func(ctx context.Context) *http.Request { return fake.Request(ctx, http.MethodGet, nil) }
 	for name, req := range map[string]*http.Request{
