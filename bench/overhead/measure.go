@@ -21,11 +21,12 @@ func Send(rt http.RoundTripper, req *http.Request) error {
 	if err != nil {
 		return err
 	}
-	rewind(req)
+	Rewind(req)
 	return resp.Body.Close()
 }
 
-func rewind(req *http.Request) {
+// Rewind gives req its body anew.
+func Rewind(req *http.Request) {
 	if req.GetBody != nil {
 		req.Body, _ = req.GetBody() // fails for no body that http.NewRequest can rewind
 	}
@@ -58,4 +59,15 @@ func (s *Stopwatch) Round(turns ...func() error) error {
 // interrupted. It leaves out most garbage collection too, to the advantage of whoever allocates more.
 func (s *Stopwatch) Median(i int) time.Duration {
 	return slices.Sorted(slices.Values(s.laps[i]))[len(s.laps[i])/2]
+}
+
+// Ratio returns the median, over the rounds, of the i'th contender's time divided by the j'th's. It
+// varies less than a ratio of medians does on a machine whose speed drifts.
+func (s *Stopwatch) Ratio(i, j int) float64 {
+	ratios := make([]float64, len(s.laps[i]))
+	for n := range ratios {
+		ratios[n] = s.laps[i][n].Seconds() / s.laps[j][n].Seconds()
+	}
+	slices.Sort(ratios)
+	return ratios[len(ratios)/2]
 }

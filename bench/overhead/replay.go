@@ -69,7 +69,7 @@ func Record(cfg mocksrv.Config, reqs ...*http.Request) (*Replay, error) {
 		for _, name := range r.names {
 			r.values = append(r.values, strings.Join(resp.Header[name], ", "))
 		}
-		rewind(reqs[0])
+		Rewind(reqs[0])
 	}
 	r.pack()
 	r.answers.New = func() any { return r.newAnswer() }
