@@ -37,10 +37,13 @@ type Pass struct {
 // or costs. It reports false, having spent nothing, unless the route's responses have been repeating
 // each other and no limit is near. It reads the clock.
 func (p *Pacer) EnterRoutine(req *http.Request) (pass Pass, ok bool) {
+	if p.convoys.Load() == 0 {
+		return Pass{}, false
+	}
 	var at address
 	p.locate(&at, req, "")
 	p.mu.Lock()
-	if r := p.routes[at.route()]; r != nil && (r.convoy != nil || r.streak == convoyAfter && p.muster(r, &at)) {
+	if r := p.routes[at.route()]; r != nil && r.convoy != nil {
 		c, now := r.convoy, p.advance(time.Since(p.epoch))
 		if ok = c.round == p.round || p.clear(c); ok {
 			p.places++
@@ -77,30 +80,43 @@ func (p *Pacer) Adopt(t *Ticket, pass Pass, at time.Time) time.Time {
 	}
 	p.setOut(t)
 	if p.dropOut(c); r.convoy == c {
-		r.disband()
+		p.disband(r)
 	}
 	return p.timeOf(pass.sent)
 }
 
-// muster gives r a convoy, if its calls draw one unit on the quota that its responses report, and
-// on nothing else.
-func (p *Pacer) muster(r *route, at *address) bool {
-	if r.streak = 0; p.fleet != nil || r.split != parse.PerRoute {
-		return false
+// muster counts a routine response. After enough of them it gives the route a convoy, if a plain call
+// draws one unit on the quota that its responses report, and on nothing else.
+func (p *Pacer) muster(r *route, at *address) {
+	if r.convoy != nil || p.fleet != nil || at.scoped || r.split != parse.PerRoute {
+		return
 	}
+	if r.streak++; r.streak < convoyAfter {
+		return
+	}
+	r.streak = 0
 	c := &convoy{expectation: expectation{until: never}}
 	t := &c.ticket
 	t.Request, t.address, t.route, t.convoy = new(http.Request), *at, r, c
 	if p.predict(t); len(t.draws) != len(r.links) {
-		return false
+		return
 	}
 	for _, d := range t.draws {
 		if c.budget = d.budget; d.cost != 1 || d.free {
-			return false
+			return
 		}
 	}
 	r.convoy = c
-	return true
+	p.convoys.Add(1)
+}
+
+// disband sends r's calls the long way until its responses are routine again. Those in flight keep
+// their convoy until they are adopted.
+func (p *Pacer) disband(r *route) {
+	if r.convoy != nil {
+		p.convoys.Add(-1)
+	}
+	r.convoy, r.streak = nil, 0
 }
 
 // clear reports whether a whole round of c's calls could go, with no other call waiting on them.
@@ -142,10 +158,6 @@ func (p *Pacer) dropOut(c *convoy) {
 		p.release(t.route)
 	}
 }
-
-// disband sends r's calls the long way until its responses are routine again. Those in flight keep
-// their convoy until they are adopted.
-func (r *route) disband() { r.convoy, r.streak = nil, 0 }
 
 // calls is how many calls t stands for.
 func (t *Ticket) calls() int {

@@ -4,7 +4,8 @@
 //
 // Most programs need only [Limit], [Priority] and [WaitError] from here, through the options of
 // package headroom. A [Pacer] is what the pacing middleware drives. The package does no I/O of its
-// own: time is an argument, apart from the timers that move the line.
+// own: time is an argument, apart from the timers that move the line and the methods that say
+// they read the clock.
 //
 // docs/pacing.md explains the model.
 package policy

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/headroom/headroom/hooks"
@@ -21,6 +22,8 @@ type Pacer struct {
 	cfg  Config
 	seed maphash.Seed
 	salt uint64
+	// convoys counts the routes that have one, which spares most programs the search for it.
+	convoys atomic.Int32
 
 	_      [64]byte // keeps what is only read out of the lock's cache line
 	mu     sync.Mutex

@@ -39,6 +39,8 @@ type sharing struct {
 // waiting calls form one lane, which stands in the line of whichever budget holds its first call.
 type route struct {
 	users   int
+	streak  int     // routine responses in a row, while it has no convoy
+	convoy  *convoy // nil unless its plain calls may go with a pass
 	latency latency
 	lookout lookout
 
@@ -54,9 +56,6 @@ type route struct {
 	bare        bool        // its last ordinary response had no counts
 	successes   int
 	independent bool // it got through while another route of the account was being rejected
-
-	streak int     // routine responses in a row, up to convoyAfter
-	convoy *convoy // nil unless its plain calls may go with a pass
 
 	links    []link
 	declared []*budget
