@@ -62,6 +62,7 @@ func (r *retrier) roundTrip(c *call.Call, req *http.Request) (*http.Response, er
 	}
 	a.idempotent = a.idempotent || c.Overrides.Idempotent
 	c.WantProof, c.Unsent = !a.idempotent, next.Body
+	// An attempt that went ahead has a result, which must not be lost.
 	if cause := req.Context().Err(); cause != nil && c.Ahead == nil {
 		return nil, a.interrupt(cause)
 	}
