@@ -14,8 +14,9 @@ type candidate struct {
 }
 
 // An echo is a response already read, kept for those that repeat it byte for byte except that the
-// count may be lower. At hundreds of calls a second, where the cost of reading matters, nearly all do. It knows
-// no grammar: the place of the count is found by changing it and having the response read again.
+// count may be lower. At hundreds of calls a second, where the cost of reading matters, nearly all
+// do. It knows no grammar: the place of the count is found by changing it and having the response
+// read again.
 type echo struct {
 	status int
 	most   float64 // the count that it was made from
@@ -52,7 +53,7 @@ func (p *Parser) Glance(status int, header http.Header) (report *Report, remaini
 		return nil, 0
 	}
 	for name := range header {
-		if name != "Date" && p.table.mayKnow(name) && p.binding(name).role != 0 {
+		if name != "Date" && p.roleOf(name) != 0 {
 			return nil, 0
 		}
 	}
@@ -129,7 +130,7 @@ func (p *Parser) noteMiss(r *Report, status int, candidates []candidate, now tim
 	}
 	e := &echo{status: status, most: r.Limits[0].Remaining}
 	for _, c := range candidates {
-		f := echoField{name: c.name, unread: p.binding(c.name).role == 0}
+		f := echoField{name: c.name, unread: p.roleOf(c.name) == 0}
 		if len(c.lines) != 1 || !f.unread && len(c.lines[0]) > maxMemoKey {
 			return
 		}

@@ -42,7 +42,7 @@ func (p *Parser) roleOf(name string) Role {
 	if !p.table.mayKnow(name) {
 		return 0
 	}
-	return p.names.load(name, p.table.bind).role
+	return p.binding(name).role
 }
 
 func whyUnknown(name string) string {

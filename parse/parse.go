@@ -93,12 +93,7 @@ func (p *Parser) parse(r *Report, status int, header http.Header, now time.Time,
 	}
 }
 
-func (p *Parser) binding(name string) *binding {
-	if b := p.names.get(name); b != nil {
-		return b
-	}
-	return p.names.put(name, p.table.bind)
-}
+func (p *Parser) binding(name string) *binding { return p.names.load(name, p.table.bind) }
 
 func (p *Parser) read(r *Report, status int, candidates []candidate, now time.Time, ignored *[]Ignored) {
 	var (
