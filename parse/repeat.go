@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -39,7 +40,7 @@ func (p *Parser) readCached(r *Report, status int, header http.Header) bool {
 	*r = c.report
 	r.Limits = slices.Grow(storage, 1)[:1] // The cached slice is shared.
 	r.Limits[0] = c.report.Limits[0]
-	r.Limits[0].Remaining = count
+	r.Limits[0].Remaining = float64(count)
 	return true
 }
 
@@ -57,25 +58,25 @@ func (p *Parser) cacheable(r *Report, status int, header http.Header, now time.T
 	}
 	want := r.Limits[0]
 	// Without a Date, an absolute reset reads differently at each moment.
-	if !want.ResetAt.IsZero() && r.Date.IsZero() || want.Remaining < 2 {
+	if !want.ResetAt.IsZero() && r.Date.IsZero() || want.Remaining < 2 || want.Remaining != math.Trunc(want.Remaining) {
 		return nil
 	}
-	fields := make([]template.Field, 0, len(header))
+	var free []string
+	var fields []template.Field
 	for name, lines := range header {
-		f := template.Field{Name: name, AnyValue: !p.table.MayKnow(name) || p.roleOf(name) == 0}
 		switch {
 		case len(lines) == 0 || len(name) > cache.MaxKey:
 			return nil
-		case f.AnyValue:
+		case !p.table.MayKnow(name) || p.roleOf(name) == 0:
+			free = append(free, name)
 		case len(lines) > 1 || len(lines[0]) > cache.MaxKey:
 			return nil
 		default:
-			f.Value = lines[0]
+			fields = append(fields, template.Field{Name: name, Value: lines[0]})
 		}
-		fields = append(fields, f)
 	}
 	// The template has found the count if lowering that number changes the count and nothing else.
-	headers, lowered := template.New(fields, want.Remaining)
+	headers, lowered := template.New(free, fields, uint64(want.Remaining))
 	c := &cachedReport{status: status, headers: headers}
 	p.parse(&c.report, status, lowered, now, new([]Ignored))
 	want.Remaining--
