@@ -28,7 +28,7 @@ type change struct {
 
 func (q *Quota) dropBaseline() { q.baseline.Heard = never }
 
-// learn updates the price and the newest count, and has the count weighed if it is news.
+// learn updates the price and the newest count, and has the count weighed.
 func (q *Quota) learn(c *count, sizeStated bool) {
 	newest := c.Sent >= q.newest.Sent
 	dripping := q.doubts[window] > 0 || q.plausible(counter) && c.Heard >= q.cycle.Reset.Lo
@@ -46,16 +46,11 @@ func (q *Quota) learn(c *count, sizeStated bool) {
 	if newest {
 		q.newest = *c
 	}
-	if q.repeatsEvidence(c) {
-		q.tallyWindow(c)
-	} else {
-		q.weigh(c)
-	}
+	q.weigh(c)
 }
 
 // weigh judges every model on a count, and updates the rates that follow.
 func (q *Quota) weigh(c *count) {
-	q.weighed = weighingOf(c)
 	ch := change{count: c}
 	q.measure(&ch)
 	if q.cycle.Period <= measure.BriefPeriod && c.Precision != measure.Millisecond && q.price.Certain() && !q.secondHand {

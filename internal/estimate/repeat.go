@@ -6,26 +6,22 @@ import (
 	"github.com/headroom/headroom/internal/measure"
 )
 
-// A weighing is what is kept of the last count that the models were judged on.
-type weighing struct {
-	heard, reset seconds
-	remaining    float64
-}
-
-func weighingOf(c *count) weighing { return weighing{c.Heard, c.Reset.Hi, c.Remaining} }
-
-// repeatsEvidence reports a count that the models cannot tell from the last one that they were judged
-// on. It came within a millisecond, which is the finest step that a reset is written in, and has the same
-// reset. And it is lower by so small a part of what is used, and of what remains, that it implies the
-// same rates.
+// repeats reports a count that the models cannot tell from the newest that they were judged on, so that it
+// says only how much is left. It came within a millisecond, which is the finest step that a reset is written
+// in, and has the same reset. And it is the lowest yet, but by so small a part of what is used, and of what
+// remains, that it implies the same rates.
 //
 // In a brief window every count is needed to see a reset pass, and with uncertain costs to price them.
-func (q *Quota) repeatsEvidence(c *count) bool {
-	last := &q.weighed
-	if c.Rejected || !q.price.Certain() || q.cycle.Period <= measure.BriefPeriod {
+func (q *Quota) repeats(claim Claim, o *measure.Observation) bool {
+	last := &q.newest
+	if o.Heard-last.Heard >= measure.Millisecond || q.cycle.Period <= measure.BriefPeriod || !q.price.Certain() {
 		return false
 	}
-	fall := last.remaining - c.Remaining
-	slight := fall > 0 && fall < rateTolerance*c.Used() && fall < rateTolerance*c.Remaining
-	return slight && c.Heard-last.heard < measure.Millisecond && math.Abs(c.Reset.Hi-last.reset) < resetJitter
+	if o.Throttled || o.MaybeFree || !claim.Taken || o.Cost != claim.Cost || q.sizeStated && o.Size != last.Size {
+		return false
+	}
+	fall := last.Remaining - o.Remaining
+	slight := fall > 0 && fall < rateTolerance*last.Used() && fall < rateTolerance*o.Remaining
+	lowest := o.Remaining <= q.recent.Lowest()-claim.Cost*q.price.Scale
+	return slight && lowest && math.Abs(measure.Positive(o.ResetIn)-last.Told) < resetJitter
 }

@@ -30,7 +30,7 @@ func TestWhichCountsAreWeighed(t *testing.T) {
 			s := newScript(measure.Observation{Size: size, Source: tc.source})
 			tc.first.at = 1
 			s.play(tc.first, tc.next)
-			assert.Equal(t, tc.weighed, s.weighed.remaining == tc.next.left)
+			assert.Equal(t, tc.weighed, s.newest.Remaining == tc.next.left)
 		})
 	}
 }
