@@ -159,8 +159,8 @@ func (l *retryLoop) drawOnBudget(delay time.Duration) (time.Duration, hooks.Reas
 // room is the time that is left for another attempt to begin, and the bound that ends it.
 func (l *retryLoop) room() (time.Duration, hooks.Reason) {
 	a := l.last
-	if deadline, ok := l.template.Context().Deadline(); ok && deadline.Before(a.Latest) {
-		return deadline.Sub(a.Now), hooks.Deadline
+	if deadline, ok := l.template.Context().Deadline(); ok && time.Until(deadline) < a.Latest.Sub(a.Now) {
+		return time.Until(deadline), hooks.Deadline
 	}
 	return a.Latest.Sub(a.Now), hooks.MaxElapsed
 }

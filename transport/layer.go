@@ -16,24 +16,29 @@ type stage interface {
 	run(*call.Call, *http.Request) (*http.Response, error)
 }
 
+// An innerLayer is one of our middlewares, directly beneath the other.
+type innerLayer interface {
+	roundTrip(*call.Attempt, *http.Request) (*http.Response, error)
+}
+
 // A layer is what the middlewares have in common: beginning a call, sending its attempts on and
 // ending it.
 type layer struct {
 	cfg  *config.Config
 	next http.RoundTripper
-	// inner takes attempts in place of next if that is our other middleware, whose settings are
-	// innerCfg. The two then work on one call.
-	inner    func(*call.Attempt, *http.Request) (*http.Response, error)
-	innerCfg *config.Config
+	// inner takes attempts in place of next if that is our other middleware. The two then work on one
+	// call, and chain has the settings of both.
+	inner innerLayer
+	chain *call.Chain
 	// links is set where a pacer may lie beyond middleware that is not ours.
 	links bool
 	calls sync.Pool
-	clock moment.Clock
+	wall  moment.WallClock
 }
 
 func (l *layer) init(next http.RoundTripper, opts []Option) {
 	l.cfg = config.New(opts...)
-	l.next = orDefault(next)
+	l.next, l.chain = orDefault(next), call.NewChain(l.cfg)
 	l.calls.New = func() any { return new(call.Call) }
 }
 
@@ -51,8 +56,7 @@ func (l *layer) lead(s stage, req *http.Request) (*http.Response, error) {
 		return nil, errNoURL
 	}
 	c, _ := l.calls.Get().(*call.Call)
-	c.Begin(req, l.clock.Now())
-	l.join(&c.Last.Settings)
+	c.Begin(req, l.chain, moment.Now())
 	ended, delivered := false, false
 	defer func() {
 		if delivered {
@@ -75,12 +79,4 @@ func (l *layer) lead(s stage, req *http.Request) (*http.Response, error) {
 	c.Done(resp)
 	delivered = true
 	return resp, err
-}
-
-// join adds the settings of this middleware, and of the one that it passes attempts to directly.
-func (l *layer) join(s *call.Settings) {
-	s.Join(l.cfg)
-	if l.inner != nil {
-		s.Join(l.innerCfg)
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/headroom/headroom/internal/failure"
 	"github.com/headroom/headroom/internal/graphql"
 	"github.com/headroom/headroom/internal/limiter"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/internal/pacer"
 	"github.com/headroom/headroom/internal/pool"
 	"github.com/headroom/headroom/internal/prompt"
@@ -75,7 +76,7 @@ func (p *Pacer) Forecast(req *http.Request, calls int) (d time.Duration, known b
 		return 0, false
 	}
 	a := new(call.Attempt)
-	a.Begin(req, time.Now())
+	a.Begin(req, p.chain, moment.Now())
 	p.describe(&a.Ticket, a, req)
 	if trip, _ := p.beginTrip(a, req); trip != nil {
 		defer trip.End()
@@ -117,7 +118,7 @@ func (p *Pacer) roundTrip(c *call.Attempt, req *http.Request) (resp *http.Respon
 	settled := false
 	defer func() {
 		if !settled {
-			p.budgets.Settle(t, &pacer.Outcome{Result: limiter.Inconclusive, NeverSent: c.SentAt.IsZero()}, new(pacer.Result), time.Now())
+			p.budgets.Settle(t, &pacer.Outcome{Result: limiter.Inconclusive, NeverSent: c.SentAt.IsZero()}, new(pacer.Result), moment.Now())
 		}
 	}()
 	if hold != nil {
@@ -230,7 +231,7 @@ func (p *Pacer) wait(c *call.Attempt, req *http.Request, hold *queue.Hold, trip 
 		*hold, err = trip.Await(req.Context(), legacyCancel(req), c.LogLongHold)
 	}
 	began := c.Now
-	c.Now = time.Now()
+	c.Now = moment.Now()
 	hold.Expected = c.Now.Sub(began)
 	c.Waited += hold.Expected
 	if err != nil {

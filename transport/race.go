@@ -10,6 +10,7 @@ import (
 	"github.com/headroom/headroom/internal/body"
 	"github.com/headroom/headroom/internal/call"
 	"github.com/headroom/headroom/internal/hedge"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/retry"
 )
 
@@ -177,7 +178,7 @@ func (r *race) award(a *call.Attempt, winner *racer) (*http.Response, error) {
 	if r.hedge != nil {
 		a.Number = hedgeNumber // The hedge uses up an attempt, whichever won.
 	}
-	a.Now = time.Now()
+	a.Now = moment.Now()
 
 	// From here the winner's response is the call's, and its context lasts as long as its body.
 	r.first, r.hedge = nil, loser

@@ -12,12 +12,18 @@ import (
 )
 
 // read parses and classifies the result of an attempt.
-func read(c *call.Attempt, req *http.Request, resp *http.Response, err error) {
+func (l *layer) read(c *call.Attempt, req *http.Request, resp *http.Response, err error) {
 	if err != nil {
 		readError(c, req, err)
-	} else {
-		readResponse(c, req, resp)
+		return
 	}
+	c.Status, c.Failure, c.Class, c.Throttled = resp.StatusCode, "", retry.Answered, false
+	look := body.NewLook(req.Context(), resp)
+	look.Parse(c.Parser, &c.Report, req, l.wall.At(c.Now))
+	if c.Classifier != nil || resp.StatusCode >= http.StatusBadRequest || c.Report.Verdict != parse.NoVerdict {
+		l.classify(c, req, resp, look)
+	}
+	look.End()
 }
 
 func readError(c *call.Attempt, req *http.Request, err error) {
@@ -40,14 +46,12 @@ func classifyError(c *call.Attempt, a retry.Attempt) retry.Class {
 	return retry.Classify(a)
 }
 
-func readResponse(c *call.Attempt, req *http.Request, resp *http.Response) {
-	c.Status, c.Failure, c.Class, c.Throttled = resp.StatusCode, "", retry.Answered, false
-	look := body.NewLook(req.Context(), resp)
+// classify takes its own copy of the look, so that an ordinary success does not pay for one on the heap.
+func (l *layer) classify(c *call.Attempt, req *http.Request, resp *http.Response, look body.Look) {
 	defer look.End()
-	look.Parse(c.Parser, &c.Report, req, c.Now)
 	if c.Classifier != nil && !body.Upgraded(resp) {
-		if class := askClassifier(c, req, look); class != retry.Default {
-			overrule(c, resp, class)
+		if class := c.Classifier(c.Context, c.Describe(req, look.Response(), nil)); class != retry.Default {
+			l.overrule(c, resp, class)
 			return
 		}
 	}
@@ -60,14 +64,8 @@ func readResponse(c *call.Attempt, req *http.Request, resp *http.Response) {
 	c.Report.Throttled = c.Class == retry.Throttled
 }
 
-// askClassifier takes its own copy of the look, so that no other call pays for one on the heap.
-func askClassifier(c *call.Attempt, req *http.Request, look body.Look) retry.Class {
-	defer look.End()
-	return c.Classifier(c.Context, c.Describe(req, look.Response(), nil))
-}
-
 // overrule makes the class that the user's classifier gave final, for the pacer too.
-func overrule(c *call.Attempt, resp *http.Response, class retry.Class) {
+func (l *layer) overrule(c *call.Attempt, resp *http.Response, class retry.Class) {
 	c.Class = class
 	c.Throttled = class == retry.Throttled || class == call.ThrottledNoRetry
 	if class == call.ThrottledNoRetry {
@@ -75,7 +73,7 @@ func overrule(c *call.Attempt, resp *http.Response, class retry.Class) {
 	}
 	if c.Throttled && !c.Report.Throttled && resp.StatusCode < http.StatusMultipleChoices {
 		// Retry-After was ignored while this passed for a success.
-		c.Parser.ParseInto(&c.Report, http.StatusTooManyRequests, resp.Header, c.Now)
+		c.Parser.ParseInto(&c.Report, http.StatusTooManyRequests, resp.Header, l.wall.At(c.Now))
 	}
 	c.Report.Throttled = c.Throttled
 }

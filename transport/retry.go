@@ -9,6 +9,7 @@ import (
 	"github.com/headroom/headroom/internal/body"
 	"github.com/headroom/headroom/internal/call"
 	"github.com/headroom/headroom/internal/config"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/internal/reqkey"
 	"github.com/headroom/headroom/internal/reserve"
 	"github.com/headroom/headroom/retry"
@@ -43,7 +44,7 @@ func (r *retrier) findPacer() {
 	switch next := r.next.(type) {
 	case *Pacer:
 		if next.inner == nil {
-			r.inner, r.innerCfg = next.roundTrip, next.cfg
+			r.inner, r.chain = next, r.chain.Above(next.chain)
 		}
 	case *retrier, *http.Transport:
 	default:
@@ -70,7 +71,7 @@ type retryLoop struct {
 	alone int
 
 	// first is when the first attempt was sent.
-	first time.Time
+	first moment.Instant
 	// mayHaveRun is set once an attempt was neither turned away nor provably unsent.
 	mayHaveRun bool
 	// The last attempt that was sent left a status or an error, and its response if that could be
@@ -188,14 +189,14 @@ func backOff(a *call.Attempt, req *http.Request, delay time.Duration) error {
 		on(a.Context, hooks.Retry{Call: a.Event(), Status: a.Status, Failure: a.Failure, Delay: delay})
 	}
 	from := a.Now
-	timer := time.NewTimer(delay - time.Since(from))
+	timer := time.NewTimer(delay - moment.Now().Sub(from))
 	defer timer.Stop()
 	select {
 	case <-timer.C:
 	case <-req.Context().Done():
 	case <-legacyCancel(req):
 	}
-	a.Now = time.Now()
+	a.Now = moment.Now()
 	a.Previous = delay
 	a.Waited += a.Now.Sub(from)
 	return interrupted(req)

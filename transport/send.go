@@ -7,6 +7,7 @@ import (
 	"github.com/headroom/headroom/hooks"
 	"github.com/headroom/headroom/internal/body"
 	"github.com/headroom/headroom/internal/call"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/internal/watch"
 	"github.com/headroom/headroom/parse"
 )
@@ -24,21 +25,21 @@ func (tooLateError) Reason() hooks.Reason { return hooks.MaxElapsed }
 // attempt's own hooks to [call.Attempt.End].
 func (l *layer) send(a *call.Attempt, req *http.Request) (*http.Response, error) {
 	if l.inner != nil {
-		resp, err := l.inner(a, req)
+		resp, err := l.inner.roundTrip(a, req)
 		a.Paced = true
 		return resp, err
 	}
-	if !a.Latest.IsZero() && a.Now.After(a.Latest) {
+	if !a.Latest.IsZero() && a.Now > a.Latest {
 		a.NeverSent = true
 		a.Report = parse.Report{Limits: a.Report.Limits[:0]}
 		return nil, tooLateError{}
 	}
-	if l.links || a.WantProof || a.AttemptTimeout > 0 {
+	if l.links || a.WantProof || a.AttemptTimeout() > 0 {
 		return l.sendWatched(a, req)
 	}
 	resp, err := l.exchange(a, req)
 	a.Unannounced = true
-	read(a, req, resp, err)
+	l.read(a, req, resp, err)
 	return resp, err
 }
 
@@ -46,8 +47,8 @@ func (l *layer) send(a *call.Attempt, req *http.Request) (*http.Response, error)
 func (l *layer) sendWatched(a *call.Attempt, req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
 	var timer *watch.Timer
-	if a.AttemptTimeout > 0 {
-		ctx, timer = watch.StartTimer(ctx, a.AttemptTimeout)
+	if a.AttemptTimeout() > 0 {
+		ctx, timer = watch.StartTimer(ctx, a.AttemptTimeout())
 		defer timer.Release()
 	}
 	var proof *watch.Proof
@@ -69,7 +70,7 @@ func (l *layer) sendWatched(a *call.Attempt, req *http.Request) (*http.Response,
 	}
 	if link == nil || !link.Close(a).Matches(resp, err) {
 		a.Unannounced, a.NeverSent = !a.Paced, false
-		read(a, req, resp, err)
+		l.read(a, req, resp, err)
 	}
 	if err != nil && proof != nil && proof.NeverSent() {
 		a.NeverSent = true
@@ -98,7 +99,7 @@ func (l *layer) exchange(a *call.Attempt, req *http.Request) (resp *http.Respons
 		resp, err = l.next.RoundTrip(req)
 	}
 	a.Unsent = nil
-	a.Now = l.clock.Now()
+	a.Now = moment.Now()
 	switch {
 	case err != nil:
 		body.Close(resp)

@@ -22,7 +22,7 @@ func (p *Pacer) serve(req *http.Request) (*http.Response, error) {
 // follow paces the attempt that k carries.
 func (p *Pacer) follow(k *call.Link, req *http.Request) (resp *http.Response, err error) {
 	a := k.Fork(req)
-	p.join(&a.Settings)
+	a.Enter(a.Above(p.chain))
 	delivered := false
 	defer func() {
 		if !delivered {
@@ -83,12 +83,12 @@ func soleReason(a *call.Attempt, req *http.Request, err error) hooks.Reason {
 // pacer of its own.
 func (p *Pacer) joinRetrier() {
 	if r, ok := p.next.(*retrier); ok && r.inner == nil {
-		p.inner, p.innerCfg = r.beneathPacer, r.cfg
+		p.inner, p.chain = r, p.chain.Above(r.chain)
 	}
 }
 
-// beneathPacer runs the retry loop for a pacer above it, to which all of that is the one attempt a.
-func (r *retrier) beneathPacer(a *call.Attempt, req *http.Request) (*http.Response, error) {
+// roundTrip runs the retry loop for a pacer above it, to which all of that is the one attempt a.
+func (r *retrier) roundTrip(a *call.Attempt, req *http.Request) (*http.Response, error) {
 	c := &call.Call{Last: call.Attempt{Plan: a.Plan, Now: a.Now, Unsent: a.Unsent}, Start: a.Now}
 	inLine := a.Tally
 	defer func() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headroom/headroom/hooks"
 	"github.com/headroom/headroom/internal/body"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/internal/pacer"
 	"github.com/headroom/headroom/internal/pool"
 	"github.com/headroom/headroom/internal/queue"
@@ -18,18 +19,19 @@ import (
 // that it owns and what came of it. It belongs to one goroutine at a time.
 type Attempt struct {
 	Plan
-	Pace
+	// Ticket is what the pacer keeps about the attempt.
+	Ticket pacer.Ticket
 	Outcome
 	// Report is the reading of the response, and empty if there was none.
 	Report parse.Report
 
 	// Now is the latest reading of the clock: fresh as the attempt enters a middleware, and the
 	// time of the response's headers once it is sent. Whoever waits must update it.
-	Now time.Time
+	Now moment.Instant
 
 	// Unsent is the request body while no inner transport has taken it. Whoever began the attempt
 	// closes it on every path, so the middlewares beneath never do.
-	Unsent io.Closer
+	Unsent io.ReadCloser
 	// Held is the response to close if a panic keeps it from the caller.
 	Held *http.Response
 }
@@ -50,7 +52,7 @@ type Plan struct {
 	// Previous is the delay that came before this attempt.
 	Previous time.Duration
 	// Latest is the last moment at which this attempt may be sent, or zero for any.
-	Latest time.Time
+	Latest moment.Instant
 	// WantProof asks for the trace that can prove that the attempt was never sent.
 	WantProof bool
 	// Hedge marks an attempt that races one still in flight. It goes at once or not at all, and
@@ -67,7 +69,7 @@ type Plan struct {
 type Outcome struct {
 	Tally
 	// SentAt is when the attempt went to the inner transport. It is zero if it never did.
-	SentAt time.Time
+	SentAt moment.Instant
 	// Status is zero if there was no response.
 	Status int
 	// Failure is the kind of error, if there was no response.
@@ -114,9 +116,9 @@ type Refusal interface {
 	Reason() hooks.Reason
 }
 
-// Begin readies a as the first attempt at req. At least one [Settings.Join] must come before it is sent.
-func (a *Attempt) Begin(req *http.Request, now time.Time) {
-	a.begin(req)
+// Begin readies a as the first attempt at req.
+func (a *Attempt) Begin(req *http.Request, chain *Chain, now moment.Instant) {
+	a.begin(req, chain)
 	a.Number = 1
 	a.Now = now
 	a.Unsent = req.Body
@@ -124,7 +126,7 @@ func (a *Attempt) Begin(req *http.Request, now time.Time) {
 
 // Fork returns a new attempt with this plan, which is to send req. It shares nothing that changes.
 func (p *Plan) Fork(req *http.Request) *Attempt {
-	return &Attempt{Plan: *p, Now: time.Now(), Unsent: req.Body}
+	return &Attempt{Plan: *p, Now: moment.Now(), Unsent: req.Body}
 }
 
 // Adopt makes a's result that of a fork which has ended.

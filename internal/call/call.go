@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/hooks"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/retry"
 )
 
@@ -19,7 +20,7 @@ type Call struct {
 	// Last is the attempt under way, or the one that ended last.
 	Last Attempt
 	// Start is when the call began.
-	Start time.Time
+	Start moment.Instant
 	// Reason is why the call ended. It is empty until then, and when no middleware chose one.
 	Reason hooks.Reason
 
@@ -41,15 +42,15 @@ func (t Tally) Plus(other Tally) Tally {
 }
 
 // Begin starts a call for req in a zero or reset Call.
-func (c *Call) Begin(req *http.Request, now time.Time) {
+func (c *Call) Begin(req *http.Request, chain *Chain, now moment.Instant) {
 	c.Start = now
-	c.Last.Begin(req, now)
+	c.Last.Begin(req, chain, now)
 }
 
 // BeginResume starts a zero Call from an attempt of the given number, whose response's body was cut
 // by the given kind of failure.
 func (c *Call) BeginResume(settings Settings, number int, failure string) {
-	c.Start = time.Now()
+	c.Start = moment.Now()
 	c.Last.Plan = Plan{Settings: settings, Number: number, Resume: true}
 	c.Last.Outcome = Outcome{SentAt: c.Start, Failure: failure, Class: retry.Transient}
 	c.Last.Now = c.Start
@@ -70,7 +71,7 @@ func (c *Call) Total() Tally { return c.earlier.Plus(c.Last.Tally) }
 // Reset makes c ready for another call. It keeps the storage of the ticket and of the report.
 func (c *Call) Reset() {
 	a := &c.Last
-	a.reset()
+	a.Ticket.Reset()
 	a.Plan = Plan{}
 	a.Outcome = Outcome{}
 	a.Held = nil

@@ -2,39 +2,10 @@ package call
 
 import (
 	"net/http"
-	"reflect"
-	"time"
 
 	"github.com/headroom/headroom/hooks"
+	"github.com/headroom/headroom/internal/moment"
 )
-
-// noHooks is never written.
-var noHooks hooks.Hooks
-
-func (s *Settings) addHooks(inner *hooks.Hooks) {
-	if s.clientHooks == nil {
-		s.clientHooks = inner
-	} else {
-		s.clientHooks = fillUnset(*s.clientHooks, inner)
-	}
-	s.Hooks = s.clientHooks
-	if s.perCallHooks != nil {
-		joined := hooks.Join(*s.clientHooks, *s.perCallHooks)
-		s.Hooks = &joined
-	}
-}
-
-// fillUnset returns outer with each hook that it lacks taken from inner. A hook that both have is
-// not joined, since layers built from the same options would then report every event twice.
-func fillUnset(outer hooks.Hooks, inner *hooks.Hooks) *hooks.Hooks {
-	to, from := reflect.ValueOf(&outer).Elem(), reflect.ValueOf(inner).Elem()
-	for i := range to.NumField() {
-		if hook := to.Field(i); hook.IsNil() {
-			hook.Set(from.Field(i))
-		}
-	}
-	return &outer
-}
 
 // Event identifies the attempt to a hook.
 func (p *Plan) Event() hooks.Call {
@@ -66,7 +37,7 @@ func (c *Call) Done(resp *http.Response) {
 	total := c.Total()
 	e := hooks.Done{
 		Call:   hooks.Call{Host: a.Host, Method: a.Method, Label: a.Label, Member: a.Pooled.Member(), Attempt: total.Sent},
-		Reason: c.Reason, Waited: total.Waited, Took: time.Since(c.Start),
+		Reason: c.Reason, Waited: total.Waited, Took: moment.Now().Sub(c.Start),
 	}
 	if a.RefusedBy != nil {
 		e.Budget = *a.RefusedBy

@@ -3,13 +3,18 @@ package call
 import (
 	"context"
 	"time"
+
+	"github.com/headroom/headroom/policy"
 )
 
 // Overrides are the settings that a context gives to the calls made with it. Zero values leave the
 // transport's settings in force. They are read-only once in a context, so an option that changes a
 // map or slice must copy it first.
 type Overrides struct {
-	PaceOverrides
+	Partition string
+	Label     string
+	Priority  policy.Priority
+	Costs     policy.Costs
 
 	MaxAttempts    int
 	MaxWait        *time.Duration

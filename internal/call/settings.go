@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -8,8 +9,6 @@ import (
 	"github.com/headroom/headroom/hooks"
 	"github.com/headroom/headroom/internal/config"
 	"github.com/headroom/headroom/internal/queue"
-	"github.com/headroom/headroom/parse"
-	"github.com/headroom/headroom/retry"
 )
 
 // Settings are the same for all the attempts of a call. They are gathered from its request and from
@@ -28,49 +27,41 @@ type Settings struct {
 	Hooks *hooks.Hooks
 	// Overrides is never nil.
 	Overrides *Overrides
-	// AttemptTimeout bounds the time from sending to the response's headers. Zero means no bound.
-	AttemptTimeout time.Duration
+	*Chain
 
-	Parser     *parse.Parser
-	Classifier retry.Classifier
-
-	ownDialects               bool
-	clientHooks, perCallHooks *hooks.Hooks
+	perCallHooks *hooks.Hooks
 }
 
-func (s *Settings) begin(req *http.Request) {
-	s.Context = req.Context()
-	s.Host = req.URL.Host
-	s.Method = req.Method
-	if s.Method == "" {
-		s.Method = http.MethodGet
-	}
-	s.Serving = s.Context.Value(http.ServerContextKey) != nil
-	s.Overrides = overridesOf(s.Context)
-	s.perCallHooks = hooks.FromContext(s.Context)
-	s.Hooks = &noHooks
+func (s *Settings) begin(req *http.Request, chain *Chain) {
+	ctx := req.Context()
+	s.Context, s.Host, s.Method = ctx, req.URL.Host, cmp.Or(req.Method, http.MethodGet)
+	s.Serving = ctx.Value(http.ServerContextKey) != nil
+	s.Overrides, s.perCallHooks = overridesOf(ctx), hooks.FromContext(ctx)
+	s.Enter(chain)
+}
+
+// Enter gives s the settings of all the middlewares that the call has reached.
+func (s *Settings) Enter(chain *Chain) {
+	s.Chain, s.Hooks = chain, chain.hooks
 	if s.perCallHooks != nil {
-		s.Hooks = s.perCallHooks
+		s.joinPerCallHooks()
 	}
 }
 
-// Join adds the settings of a middleware that the call enters. Where two middlewares set the same
-// thing the outer one's holds, which is what keeps a hook given to both from running twice.
-func (s *Settings) Join(cfg *config.Config) {
-	if !s.ownDialects {
-		s.Parser, s.ownDialects = cfg.Parser, len(cfg.Dialects) > 0
+func (s *Settings) joinPerCallHooks() {
+	if s.Hooks == &noHooks {
+		s.Hooks = s.perCallHooks
+	} else {
+		s.Hooks = new(hooks.Join(*s.Hooks, *s.perCallHooks))
 	}
-	if s.Classifier == nil {
-		s.Classifier = cfg.Classifier
-	}
+}
+
+// AttemptTimeout bounds the time from sending to the response's headers. Zero means no bound.
+func (s *Settings) AttemptTimeout() time.Duration {
 	if s.Overrides.AttemptTimeout != nil {
-		s.AttemptTimeout = *s.Overrides.AttemptTimeout
-	} else if s.AttemptTimeout == 0 {
-		s.AttemptTimeout = cfg.AttemptTimeout
+		return *s.Overrides.AttemptTimeout
 	}
-	if cfg.Hooks != nil && cfg.Hooks != s.clientHooks {
-		s.addHooks(cfg.Hooks)
-	}
+	return s.attemptTimeout
 }
 
 // The documented defaults.

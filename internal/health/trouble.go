@@ -65,21 +65,6 @@ const (
 
 func (t *Trouble) isActive() bool { return t.alert >= limiter.Limiting }
 
-// IsQuiet reports that nothing is held or suspected. A call that finds it so, and its budget idle, needs no
-// draw. It is enough to call [Trouble.Count] as it leaves, and [Trouble.Served] if it succeeds while that lasts.
-func (t *Trouble) IsQuiet() bool {
-	return t.alert == limiter.Calm && t.failed == 0 && t.adaptive.IsQuiet()
-}
-
-// Count notes a call that leaves while the trouble is quiet, and returns its serial.
-func (t *Trouble) Count(now seconds) (serial uint64) { return t.adaptive.Count(now) }
-
-// Served takes in the success of a call that was only counted.
-func (t *Trouble) Served(r *Route, serial uint64, took seconds) {
-	r.succeeded()
-	t.adaptive.Served(serial, took)
-}
-
 func (t *Trouble) covers(r *Route) bool {
 	enough := t.failedHealthy >= healthyEvidence || t.failed >= freshEvidence && !r.History.Answered() ||
 		t.failed >= healthyEvidence && t.alert == limiter.Limiting

@@ -35,6 +35,7 @@ type Watch struct {
 	calm   *Trouble // nil until it is needed
 	active []*Trouble
 	made   int
+	quiet  bool
 }
 
 const (
@@ -77,6 +78,12 @@ func (w *Watch) spares(t *Trouble, key *reqkey.Key, now seconds) bool {
 
 // Settle gives the outcome of a route's call to the trouble that it went through, on which it has draw d.
 func (w *Watch) Settle(t *Trouble, r *Route, key *reqkey.Key, d *queue.Draw, o *limiter.Outcome, now seconds) *limiter.Finding {
+	f := w.settle(t, r, key, d, o, now)
+	w.quiet = len(w.active) == 0 && w.calm.isQuiet(now)
+	return f
+}
+
+func (w *Watch) settle(t *Trouble, r *Route, key *reqkey.Key, d *queue.Draw, o *limiter.Outcome, now seconds) *limiter.Finding {
 	failed := o.Result == limiter.Throttled || o.Result == limiter.Failed || o.Result == limiter.TimedOut
 	if failed {
 		r.streak++

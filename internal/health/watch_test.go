@@ -155,7 +155,7 @@ func TestOtherURLsGoOneAtATimeUntilOneIsAnswered(t *testing.T) {
 	for range 20 {
 		r.call("/items/0", limiter.Outcome{Result: limiter.Failed, Responded: true})
 	}
-	r.trouble("/items/1").Count(r.now)
+	r.trouble("/items/1").Budget.Limiter.Take(r.now, new(limiter.Claim))
 	assert.True(t, r.isHeld("/items/2"))
 	r.now++
 	r.Server.Add(r.now, r.now)

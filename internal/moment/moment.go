@@ -20,12 +20,14 @@ var (
 // Tiny absorbs rounding when moments or counts are compared.
 const Tiny = 1e-6
 
+// century, in seconds, is longer than any wait, and leaves a [time.Duration] room to be added to.
+const century = 100 * 365 * 24 * 3600
+
 // Of converts a duration to seconds.
 func Of(d time.Duration) Seconds { return float64(d) / float64(time.Second) }
 
 // Duration converts seconds to a duration between zero and a century. It rounds up, so that a timer
 // never fires before the moment that it stands for.
 func Duration(s Seconds) time.Duration {
-	const century = 100 * 365 * 24 * 3600
 	return time.Duration(math.Ceil(min(max(s, 0), century) * float64(time.Second)))
 }

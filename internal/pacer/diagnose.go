@@ -14,7 +14,10 @@ func (p *Pacer) noteSuccess(t *Ticket, res *Result, now seconds) {
 	if p.endTestedPauses(t) {
 		result = limiter.Misattributed
 	}
-	if result != limiter.Answered || t.outcome.SuggestedRate > 0 || !t.endQuietly(now) {
+	if t.quiet && r.account.isQuiet() && result == limiter.Answered && t.outcome.SuggestedRate == 0 {
+		t.throttles.Served(&r.throttles, t.serials[0], now-t.sent)
+		t.failures.Served(&r.failures, t.serials[1], now-t.sent)
+	} else {
 		p.settleTroubles(t, result, result, res, now)
 	}
 	r.hotURLs.Succeeded(&t.Key, t.pausedURL() != nil, now)
@@ -55,7 +58,7 @@ func (p *Pacer) diagnose(t *Ticket, o *Outcome, explained bool, res *Result, now
 		t.Place.Failures++
 		t.Place.FirstFailedAt, t.Place.FailedAt = cmp.Or(t.Place.FirstFailedAt, now), now
 		origin.firstCall = cmp.Or(origin.firstCall, t.sent)
-		res.Answered, res.FirstCall = origin.history.Answered(), p.queue.TimeOf(origin.firstCall)
+		res.Answered, res.FirstCall = origin.history.Answered(), p.queue.InstantOf(origin.firstCall)
 		res.ForSlot = f.ForSlot && !p.cfg.ObserveOnly
 		res.Excused, res.Noise, res.Alone = f.Excused && !p.cfg.ObserveOnly, f.Noise, urlsOwn
 	}

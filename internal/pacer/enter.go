@@ -3,9 +3,9 @@ package pacer
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/headroom/headroom/internal/limiter"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/internal/queue"
 	"github.com/headroom/headroom/internal/reqkey"
 	"github.com/headroom/headroom/parse"
@@ -13,12 +13,12 @@ import (
 
 // Enter lets a call go, puts it in line, or refuses it with a [*policy.WaitError]. The call is in
 // line if the Hold is not nil and not Observed.
-func (p *Pacer) Enter(t *Ticket, at time.Time) (*queue.Hold, error) {
+func (p *Pacer) Enter(t *Ticket, at moment.Instant) (*queue.Hold, error) {
 	t.pacer, t.Owner = p, (*owner)(t)
 	return p.enter(t, at)
 }
 
-func (p *Pacer) enter(t *Ticket, at time.Time) (*queue.Hold, error) {
+func (p *Pacer) enter(t *Ticket, at moment.Instant) (*queue.Hold, error) {
 	now := p.queue.LockAt(at)
 	p.identify(t)
 	t.route = p.use(t, now)
@@ -58,7 +58,7 @@ func (p *Pacer) Await(ctx context.Context, t *Ticket, cancel <-chan struct{}, lo
 		if !errors.Is(err, queue.ErrRerouted) {
 			return last, err
 		}
-		if hold, err := p.enter(t, time.Now()); hold == nil {
+		if hold, err := p.enter(t, moment.Now()); hold == nil {
 			return last, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/internal/prompt"
 	"github.com/headroom/headroom/parse"
 	"github.com/headroom/headroom/policy"
@@ -193,7 +194,7 @@ func TestFirstAnswersOfAModelMayComeTogether(t *testing.T) {
 		for _, ticket := range tickets {
 			o := ok(count("tokens", 9000, 10_000))
 			o.Report.Scope, o.Report.Limits[0].Unit = parse.PerModel, parse.Tokens
-			answers.Go(func() { r.Settle(ticket, o, new(Result), time.Now()) })
+			answers.Go(func() { r.Settle(ticket, o, new(Result), moment.Now()) })
 		}
 		answers.Wait()
 		budgets := r.Budgets(nil)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -25,7 +26,7 @@ func TestScopeOfAPause(t *testing.T) {
 		r.call(item(1), global)
 		t := r.ticket("/other")
 		t.Deadline = time.Now().Add(time.Second)
-		_, err := r.Enter(t, time.Now())
+		_, err := r.Enter(t, moment.Now())
 		assert.Error(r, err)
 	})
 	inRig(t, "narrows when a sibling succeeds, and widens when fresh URLs keep failing", Config{}, func(r rig) {

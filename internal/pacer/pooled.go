@@ -15,7 +15,7 @@ func (p *Pacer) Queue() *queue.Queue { return &p.queue }
 
 // Admit finds the routes of the tickets of one request, and returns with the lock held. Each ticket must
 // then be offered or dismissed.
-func (p *Pacer) Admit(tickets []*Ticket, at time.Time) moment.Seconds {
+func (p *Pacer) Admit(tickets []*Ticket, at moment.Instant) moment.Seconds {
 	now := p.queue.LockAt(at)
 	for i, t := range tickets {
 		t.pacer, t.Owner = p, (*owner)(t)
@@ -42,7 +42,7 @@ func (p *Pacer) Admit(tickets []*Ticket, at time.Time) moment.Seconds {
 
 // Forecast is how long some calls would take if each went with whichever of the tickets is ready first.
 func (p *Pacer) Forecast(tickets []*Ticket, calls int) (d time.Duration, known bool) {
-	now := p.Admit(tickets, time.Now())
+	now := p.Admit(tickets, moment.Now())
 	defer p.queue.Unlock(now)
 	var predicted []*queue.Ticket
 	for _, t := range tickets {

@@ -36,7 +36,10 @@ func (p *Pacer) predict(t *Ticket, now seconds) {
 			t.Draws[i].Assumed = t.Draws[i].Budget.Partition != ""
 		}
 	}
-	t.drawOnTroubles(now)
+	t.quiet = a.isQuiet()
+	if !t.quiet {
+		t.drawOnTroubles(now)
+	}
 }
 
 // inherit draws on the shared quotas that an unseen route is likely to use: those whose routes it

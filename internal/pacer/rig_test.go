@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/headroom/headroom/internal/limiter"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/internal/queue"
 	"github.com/headroom/headroom/parse"
 )
@@ -42,7 +43,7 @@ func (r rig) ticket(target string) *Ticket {
 // send returns t once it has departed, however long that takes.
 func (r rig) send(t *Ticket) *Ticket {
 	r.Helper()
-	hold, err := r.Enter(t, time.Now())
+	hold, err := r.Enter(t, moment.Now())
 	if hold != nil {
 		_, err = r.Await(r.Context(), t, nil, func(queue.Hold) {})
 	}
@@ -54,7 +55,7 @@ func (r rig) send(t *Ticket) *Ticket {
 func (r rig) finish(t *Ticket, o *Outcome) Result {
 	time.Sleep(time.Millisecond)
 	var res Result
-	r.Settle(t, o, &res, time.Now())
+	r.Settle(t, o, &res, moment.Now())
 	return res
 }
 
@@ -75,9 +76,9 @@ func (r rig) probe(target string, o *Outcome) {
 func (r rig) peek(target string) (t *Ticket, held bool) {
 	t = r.ticket(target)
 	t.NoWait = true
-	_, err := r.Enter(t, time.Now())
+	_, err := r.Enter(t, moment.Now())
 	if err == nil {
-		r.Settle(t, &Outcome{Result: limiter.Withdrawn}, new(Result), time.Now())
+		r.Settle(t, &Outcome{Result: limiter.Withdrawn}, new(Result), moment.Now())
 	}
 	return t, err != nil
 }

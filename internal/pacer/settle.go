@@ -48,7 +48,7 @@ type Advice struct {
 	// NextWait is the least time until another attempt could go.
 	NextWait time.Duration
 	// GiveUpAt is when the call stops waiting for a server that is turning every call away, or zero.
-	GiveUpAt time.Time
+	GiveUpAt moment.Instant
 	// Excused reports a failure that is put down to the server's trouble, for which the pacer is
 	// holding calls back. The retry need not back off.
 	Excused bool
@@ -61,7 +61,7 @@ type Advice struct {
 	// Answered reports a server that has answered a call before.
 	Answered bool
 	// FirstCall is when the first call that the server failed had left.
-	FirstCall time.Time
+	FirstCall moment.Instant
 }
 
 // An Update is the new state of a budget.
@@ -73,7 +73,7 @@ type Update struct {
 
 // Settle takes in the outcome of a call, returns what the call had reserved, and lets go whatever
 // calls that makes room for. It fills in res, which must be zero.
-func (p *Pacer) Settle(t *Ticket, o *Outcome, res *Result, at time.Time) {
+func (p *Pacer) Settle(t *Ticket, o *Outcome, res *Result, at moment.Instant) {
 	split := parse.PerRoute
 	if o.Report != nil && !t.scoped {
 		split = o.Report.Scope
@@ -131,7 +131,7 @@ func (p *Pacer) settle(t *Ticket, o *Outcome, res *Result, now seconds) {
 	}
 	if o.Retryable && !p.cfg.ObserveOnly {
 		least, patience := t.NextWait(now)
-		res.NextWait, res.GiveUpAt = least, p.queue.TimeOf(now).Add(patience)
+		res.NextWait, res.GiveUpAt = least, p.queue.InstantOf(now).Add(patience)
 	}
 	p.queue.Reconsider(&r.lane, now) // The response may have changed what the route draws on.
 	if slots == nil {

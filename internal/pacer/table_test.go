@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/headroom/headroom/internal/limiter"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/parse"
 )
 
@@ -20,7 +21,7 @@ func TestFourCallsGoAheadToAnUnknownServer(t *testing.T) {
 		var tickets []*Ticket
 		for i := range 6 {
 			tickets = append(tickets, r.ticket(item(i)))
-			hold, err := r.Enter(tickets[i], time.Now())
+			hold, err := r.Enter(tickets[i], moment.Now())
 			require.NoError(r, err)
 			assert.Equal(r, i >= 4, hold != nil)
 		}
@@ -90,7 +91,7 @@ func TestNothingIsLeftWhenEveryCallHasEnded(t *testing.T) {
 				if random.IntN(2) == 0 {
 					t.Deadline = time.Now().Add(time.Duration(random.IntN(3000)) * time.Millisecond)
 				}
-				if hold, err := r.Enter(t, time.Now()); err == nil {
+				if hold, err := r.Enter(t, moment.Now()); err == nil {
 					open, held[t] = append(open, t), hold != nil
 				}
 				for len(open) > random.IntN(20) {

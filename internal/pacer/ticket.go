@@ -89,10 +89,12 @@ func (o *owner) Predict(now seconds) { o.pacer.predict((*Ticket)(o), now) }
 func (o *owner) Dismissed()          { o.pacer.release(o.route) }
 
 func (o *owner) Departed(now seconds) {
+	r, a := o.route, o.route.account
 	o.sent = now
 	if o.quiet {
-		o.serials = [2]uint64{o.throttles.Count(now), o.failures.Count(now)}
+		o.throttles, o.serials[0] = a.throttles.Count(now)
+		o.failures, o.serials[1] = a.origin.failures.Count(now)
 	}
-	o.route.inFlight++
-	o.route.account.inFlight.Push(&o.flight, (*Ticket)(o))
+	r.inFlight++
+	a.inFlight.Push(&o.flight, (*Ticket)(o))
 }

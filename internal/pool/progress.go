@@ -2,7 +2,8 @@ package pool
 
 import (
 	"maps"
-	"time"
+
+	"github.com/headroom/headroom/internal/moment"
 )
 
 // A Progress is what a call remembers of its pool from one attempt to the next. It is read-only, and nil
@@ -11,7 +12,7 @@ type Progress struct {
 	// member had the latest attempt.
 	member *member
 	// rests holds, for each member that has failed the call, when the call may go to it again.
-	rests map[*member]time.Time
+	rests map[*member]moment.Instant
 }
 
 // Member returns the name of the member that had the latest attempt, or "".
@@ -23,17 +24,17 @@ func (p *Progress) Member() string {
 }
 
 // Rest returns the progress of a call that must stay away from its latest member until a moment.
-func (p *Progress) Rest(until time.Time) *Progress {
-	rests := map[*member]time.Time{}
+func (p *Progress) Rest(until moment.Instant) *Progress {
+	rests := map[*member]moment.Instant{}
 	maps.Copy(rests, p.rests)
 	rests[p.member] = until
 	return &Progress{member: p.member, rests: rests}
 }
 
 // notBefore is zero if m has not failed the call.
-func (p *Progress) notBefore(m *member) time.Time {
+func (p *Progress) notBefore(m *member) moment.Instant {
 	if p == nil {
-		return time.Time{}
+		return 0
 	}
 	return p.rests[m]
 }
@@ -47,7 +48,7 @@ func (p *Progress) with(m *member) *Progress {
 		return &m.first
 	}
 	if p.notBefore(p.member).IsZero() {
-		p = p.Rest(time.Now()) // The call has slept out its delay.
+		p = p.Rest(moment.Now()) // The call has slept out its delay.
 	}
 	return &Progress{member: m, rests: p.rests}
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/headroom/headroom/hooks"
 	"github.com/headroom/headroom/internal/adaptive"
 	"github.com/headroom/headroom/internal/failure"
 	"github.com/headroom/headroom/internal/limiter"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/internal/pacer"
 	"github.com/headroom/headroom/parse"
 )
@@ -38,7 +38,7 @@ type Advice struct {
 	// down reports that every member has failed the call and is failing others. giveUpAt is then when
 	// the call stops waiting, or zero if the pool has never answered.
 	down     bool
-	giveUpAt time.Time
+	giveUpAt moment.Instant
 }
 
 // oversizedRule names the one final verdict that is about the size of a request, not about its sender.
@@ -63,7 +63,7 @@ func (o *Outcome) refusal() (refused, everything bool) {
 
 // Settle is [pacer.Pacer.Settle] for a pool. A member that is set aside or taken back is among the
 // result's health changes.
-func (t *Trip) Settle(o *Outcome, at time.Time) (pacer.Result, Advice) {
+func (t *Trip) Settle(o *Outcome, at moment.Instant) (pacer.Result, Advice) {
 	p, s := t.pool, t.taken()
 	advice, changes := t.judge(s, o, at)
 	var result pacer.Result
@@ -88,7 +88,7 @@ func (t *Trip) Settle(o *Outcome, at time.Time) (pacer.Result, Advice) {
 
 // judge takes in what an outcome says about the member. That comes before the pacer settles it, which may
 // let further calls go.
-func (t *Trip) judge(s *seat, o *Outcome, at time.Time) (advice Advice, changes []hooks.HealthChanged) {
+func (t *Trip) judge(s *seat, o *Outcome, at moment.Instant) (advice Advice, changes []hooks.HealthChanged) {
 	p, m, q := t.pool, s.member, t.pool.pacer.Queue()
 	now := q.LockAt(at)
 	defer q.Unlock(now)
@@ -131,7 +131,7 @@ func (t *Trip) judge(s *seat, o *Outcome, at time.Time) (advice Advice, changes 
 	since := p.downSince()
 	advice.down = failed && since > 0 && advice.Shared && !advice.Untried
 	if advice.down && p.hasAnswered {
-		advice.giveUpAt = q.TimeOf(adaptive.OutageGiveUpAt(since, &s.ticket.Place.Call))
+		advice.giveUpAt = q.InstantOf(adaptive.OutageGiveUpAt(since, &s.ticket.Place.Call))
 	}
 	return advice, changes
 }

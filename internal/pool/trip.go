@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/internal/limiter"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/internal/pacer"
 	"github.com/headroom/headroom/internal/queue"
 	"github.com/headroom/headroom/internal/reqkey"
@@ -99,7 +100,7 @@ func (t *Trip) seatAll(like *pacer.Ticket) {
 }
 
 // admit takes the lock, and makes a way of each seat.
-func (t *Trip) admit(at time.Time) (now seconds) {
+func (t *Trip) admit(at moment.Instant) (now seconds) {
 	now = t.pool.pacer.Admit(t.tickets, at)
 	t.choice.Ways = t.choice.Ways[:0]
 	for i := range t.seats {
@@ -117,12 +118,12 @@ func (t *Trip) admit(at time.Time) (now seconds) {
 }
 
 // Enter is [pacer.Pacer.Enter] for a pool. like is the request's ticket as it would be without one.
-func (t *Trip) Enter(like *pacer.Ticket, at time.Time) (*queue.Hold, error) {
+func (t *Trip) Enter(like *pacer.Ticket, at moment.Instant) (*queue.Hold, error) {
 	t.seatAll(like)
 	return t.offer(at)
 }
 
-func (t *Trip) offer(at time.Time) (*queue.Hold, error) {
+func (t *Trip) offer(at moment.Instant) (*queue.Hold, error) {
 	q, now := t.pool.pacer.Queue(), t.admit(at)
 	defer q.Unlock(now)
 	return q.OfferChoice(&t.choice, now)
@@ -152,7 +153,7 @@ func (t *Trip) Await(ctx context.Context, cancel <-chan struct{}, long func(queu
 		if !errors.Is(err, queue.ErrRerouted) {
 			return last, err
 		}
-		if hold, err := t.offer(time.Now()); hold == nil {
+		if hold, err := t.offer(moment.Now()); hold == nil {
 			return last, err
 		}
 	}
@@ -162,7 +163,7 @@ func (t *Trip) Await(ctx context.Context, cancel <-chan struct{}, long func(queu
 func (t *Trip) Abandon() queue.Hold {
 	last, err := t.leave()
 	if err == nil {
-		t.pool.pacer.Settle(&t.taken().ticket, &pacer.Outcome{Result: limiter.Withdrawn}, new(pacer.Result), time.Now())
+		t.pool.pacer.Settle(&t.taken().ticket, &pacer.Outcome{Result: limiter.Withdrawn}, new(pacer.Result), moment.Now())
 	}
 	return last
 }

@@ -29,11 +29,11 @@ func (q *Queue) OfferChoice(c *Choice, now seconds) (*Hold, error) {
 		return nil, err
 	}
 	best := c.best(now)
-	if best.held.Draw != nil && c.isHopeless(now) {
+	if best.held != nil && c.isHopeless(now) {
 		c.urgent = true
 		best = c.best(now)
 	}
-	if best.held.Draw == nil {
+	if best.held == nil {
 		best.depart(now)
 		return nil, nil
 	}
@@ -84,7 +84,7 @@ func (c *Choice) best(now seconds) *Way {
 	for _, w := range c.Ways {
 		w.held = w.obstacle(now)
 		switch {
-		case w.held.Draw != nil:
+		case w.held != nil:
 		case !slices.ContainsFunc(w.Draws, func(d Draw) bool { return d.isProbe(now) }):
 			return w
 		case probing == nil:

@@ -113,7 +113,7 @@ func TestChoice(t *testing.T) {
 	inRig(t, "rests a way for this call alone", func(r *rig) {
 		paths := r.pausedFor(0, 30)
 		c := r.newChooser(paths)
-		c.Ways[0].NotBefore = time.Now().Add(3 * time.Second)
+		c.Ways[0].NotBefore = moment.Now().Add(3 * time.Second)
 		c.offer()
 		r.newChooser(paths).offer().assertWent(0, 0)
 		r.sleep(5)

@@ -157,7 +157,7 @@ const (
 
 // keepFor has b keep room for w, whose turn has come here but which o still holds. Without that, a call
 // that needs two busy budgets would never find both ready at once.
-func (q *Queue) keepFor(b *Budget, w *waiter, o obstacle, now seconds) {
+func (q *Queue) keepFor(b *Budget, w *waiter, o *obstacle, now seconds) {
 	if b.Unit == "" || o.Budget.Unit == "" || b.keptFor != nil && b.keptFor.Before(w) {
 		return
 	}

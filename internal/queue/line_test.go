@@ -165,7 +165,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		"time enough":                      {opt: within(4.1)},
 		"too little for the line":          {opt: within(3.9), want: hooks.Deadline},
-		"a retry's last moment":            {opt: func(c *caller) { c.NotAfter = time.Now().Add(time.Second) }, want: hooks.MaxElapsed},
+		"a retry's last moment":            {opt: func(c *caller) { c.NotAfter = moment.Now().Add(time.Second) }, want: hooks.MaxElapsed},
 		"the longest wait is the server's": {opt: maxWait(2)},
 		"a server that is slower":          {opt: maxWait(0.5), want: hooks.MaxWait},
 		"no wait":                          {opt: noWait, want: hooks.NoWait},
@@ -340,12 +340,12 @@ func TestFlushRunsItsFunctionsOutsideTheLock(t *testing.T) {
 
 func TestTimeNeverRunsBackwards(t *testing.T) {
 	var q Queue
-	at := time.Now()
+	at := moment.Now()
 	first := q.LockAt(at)
 	q.Unlock(first)
 	assert.Positive(t, first)
 	assert.Equal(t, first, q.LockAt(at.Add(-time.Hour)))
-	assert.True(t, at.Equal(q.TimeOf(first)))
+	assert.Equal(t, at, q.InstantOf(first))
 }
 
 func TestChildHasAnIDOfItsOwn(t *testing.T) {

@@ -9,50 +9,52 @@ import (
 	"github.com/headroom/headroom/policy"
 )
 
-// An obstacle is what keeps a call from going. Its Draw is nil if nothing does.
+// An obstacle is a hold that keeps a call from going, and the draw that it is on.
 type obstacle struct {
 	*Draw
 	limiter.Hold
 }
 
-// obstacle predicts the draws of t, and finds the one that holds it longest.
-func (t *Ticket) obstacle(now seconds) (worst obstacle) {
+// obstacle predicts the draws of t, and returns what holds it longest, or nil if it may go.
+func (t *Ticket) obstacle(now seconds) (worst *obstacle) {
 	t.Owner.Predict(now)
 	for i := range t.Draws {
 		d := &t.Draws[i]
 		if d.Free {
 			continue
 		}
-		h := d.check(t, now)
-		if h.YieldsAfter > 0 && now >= t.yieldsAt(h) && !t.isLateRetry(now) {
+		b := d.Budget
+		d.InBatch = b.isBatch(t, now)
+		h := b.Limiter.Check(now, &d.Demand)
+		if h.Until <= now && !b.IsPaused(now) && !b.hasClaimants() {
 			continue
 		}
-		if h.Until > now && !t.isLateRetry(now) {
-			d.planProbe(t, &h, now)
-		}
-		if h.Until <= now {
-			if !d.Budget.hasClaimants() {
-				continue
-			}
-			until, owed := d.Budget.owesEarlierCall(t, d, now)
-			if !owed || d.isProbe(now) {
-				continue
-			}
-			h = limiter.Hold{Until: until, Reason: hooks.WaitQuota, Unsure: d.Budget.Role == Learned}
-		}
-		if worst.Draw == nil || rank(h.Until, now) > rank(worst.Until, now) {
-			worst = obstacle{d, h}
+		if d.holds(t, &h, now) && (worst == nil || rank(h.Until, now) > rank(worst.Until, now)) {
+			worst = &obstacle{d, h}
 		}
 	}
 	return worst
 }
 
-// check says what holds t at the draw's budget, be it the limiter or a pause.
-func (d *Draw) check(t *Ticket, now seconds) (h limiter.Hold) {
-	d.InBatch = d.Budget.isBatch(t, now)
-	h = d.Budget.Limiter.Check(now, &d.Demand)
-	d.Budget.Pause.addTo(&h, now)
-	return h
+// holds turns the hold of the draw's limiter into that of its budget, with its pause, its probes and its
+// line. It reports whether that keeps t from going.
+func (d *Draw) holds(t *Ticket, h *limiter.Hold, now seconds) bool {
+	b := d.Budget
+	b.Pause.addTo(h, now)
+	if !t.isLateRetry(now) {
+		if h.YieldsAfter > 0 && now >= t.yieldsAt(*h) {
+			return false
+		}
+		if h.Until > now {
+			d.planProbe(t, h, now)
+		}
+	}
+	if h.Until > now {
+		return true
+	}
+	until, owed := b.owesEarlierCall(t, d, now)
+	*h = limiter.Hold{Until: until, Reason: hooks.WaitQuota, Unsure: b.Role == Learned}
+	return owed && !d.isProbe(now)
 }
 
 // isLateRetry reports a retry that has less time left than an answer takes. No hold makes an exception for it,
@@ -107,7 +109,7 @@ func (o *outlook) giveUpBy(at seconds, cause hooks.Reason) {
 }
 
 // outlook predicts the wait of a call that has been held since joined, behind a number of others.
-func (q *Queue) outlook(t *Ticket, o obstacle, ahead int, joined, now seconds) outlook {
+func (q *Queue) outlook(t *Ticket, o *obstacle, ahead int, joined, now seconds) outlook {
 	b := o.Budget
 	first := b.Forecast(now, &o.Demand, 0)
 	out := outlook{first: first, expected: first, giveUpAt: moment.Never}
@@ -116,7 +118,7 @@ func (q *Queue) outlook(t *Ticket, o obstacle, ahead int, joined, now seconds) o
 	}
 	out.giveUpBy(t.Place.Deadline-t.timeNeeded(b), hooks.Deadline)
 	if !t.NotAfter.IsZero() {
-		out.giveUpBy(q.secondsOf(t.NotAfter), hooks.MaxElapsed)
+		out.giveUpBy(q.secondsAt(t.NotAfter), hooks.MaxElapsed)
 	}
 	if o.GiveUpAt > 0 {
 		out.giveUpBy(o.GiveUpAt, hooks.ServerDown)

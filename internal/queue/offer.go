@@ -37,7 +37,7 @@ func (q *Queue) Offer(t *Ticket, now seconds) (*Hold, error) {
 	var hold *Hold
 	switch {
 	case err != nil:
-	case o.Draw == nil:
+	case o == nil:
 		t.depart(now)
 	default:
 		hold, err = q.hold(t, o, now)
@@ -60,7 +60,7 @@ func (q *Queue) takePlace(t *Ticket, now seconds) {
 	}
 	p.Deadline, p.Serving, p.OwnAttempts = moment.Never, t.Serving, t.OwnAttempts
 	if !t.Deadline.IsZero() {
-		p.Deadline = q.secondsOf(t.Deadline)
+		p.Deadline = moment.Of(t.Deadline.Sub(q.epoch))
 	}
 }
 
@@ -79,7 +79,7 @@ func (q *Queue) refuseOutright(t *Ticket, now seconds) error {
 }
 
 // hold puts a call in line, unless waiting is pointless or forbidden.
-func (q *Queue) hold(t *Ticket, o obstacle, now seconds) (*Hold, error) {
+func (q *Queue) hold(t *Ticket, o *obstacle, now seconds) (*Hold, error) {
 	b, inLine := o.Budget, t.way.callsAmong(t.Lane.aheadAt(o.Budget, t.Priority), o.Budget)
 	ahead := inLine
 	if t.Place.order != q.arrivals {
@@ -192,7 +192,9 @@ func (t *Ticket) NextWait(now seconds) (least, patience time.Duration) {
 		if d.Free || d.Assumed {
 			continue
 		}
-		h := d.check(t, now)
+		d.InBatch = b.isBatch(t, now)
+		h := b.Limiter.Check(now, &d.Demand)
+		b.Pause.addTo(&h, now)
 		if h.Until > now && !h.Guess && !h.Unsure {
 			until = max(until, b.Forecast(now, &d.Demand, 0))
 		}

@@ -83,7 +83,7 @@ func (m *mob) requireNoLostWakeUp() {
 				continue
 			}
 			first := b.lanes[0].waiters[0].ticket
-			if first.obstacle(now-recheckGap-slack).Draw == nil && first.obstacle(now).Draw == nil {
+			if first.obstacle(now-recheckGap-slack) == nil && first.obstacle(now) == nil {
 				require.Fail(m, "a call could have gone", "at budget %d", i)
 			}
 		}

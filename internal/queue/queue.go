@@ -23,9 +23,12 @@ type Queue struct {
 	Flush func(now seconds) []func()
 
 	mu sync.Mutex
-	// epoch is a second before the first call, which may be on another clock than the one that made the queue.
-	epoch  time.Time
-	latest seconds
+	// The zero moment is a second before the first call, which may be on another clock than the one that made
+	// the queue. start, epoch and unixEpoch are that moment as an instant, as a time and in Unix time.
+	start     moment.Instant
+	epoch     time.Time
+	unixEpoch seconds
+	latest    seconds
 
 	// arrivals counts the calls that have been given a place.
 	arrivals int64
@@ -41,19 +44,25 @@ type Queue struct {
 
 // LockAt takes the lock, and returns a time as the budgets see it. That never runs backwards, although
 // callers read the clock before they get the lock.
-func (q *Queue) LockAt(at time.Time) moment.Seconds {
+func (q *Queue) LockAt(at moment.Instant) moment.Seconds {
 	q.mu.Lock()
-	if q.epoch.IsZero() {
-		q.epoch = at.Add(-time.Second)
+	if q.start.IsZero() {
+		q.begin(at)
 	}
-	if now := q.secondsOf(at); now > q.latest {
+	if now := q.secondsAt(at); now > q.latest {
 		q.latest = now
 	}
 	return q.latest
 }
 
+func (q *Queue) begin(first moment.Instant) {
+	q.start = first.Add(-time.Second)
+	q.epoch = time.Now().Add(q.start.Sub(moment.Now()))
+	q.unixEpoch = float64(q.epoch.UnixMicro()) / 1e6
+}
+
 // Lock is LockAt for the present.
-func (q *Queue) Lock() moment.Seconds { return q.LockAt(time.Now()) }
+func (q *Queue) Lock() moment.Seconds { return q.LockAt(moment.Now()) }
 
 // Unlock moves the lines that were woken, and releases the lock.
 func (q *Queue) Unlock(now seconds) {
@@ -72,9 +81,12 @@ func (q *Queue) Unlock(now seconds) {
 }
 
 // UnixEpoch is the Unix time of the zero moment.
-func (q *Queue) UnixEpoch() moment.Seconds { return float64(q.epoch.UnixMicro()) / 1e6 }
+func (q *Queue) UnixEpoch() moment.Seconds { return q.unixEpoch }
 
-func (q *Queue) secondsOf(t time.Time) seconds { return moment.Of(t.Sub(q.epoch)) }
+func (q *Queue) secondsAt(i moment.Instant) seconds { return moment.Of(i.Sub(q.start)) }
+
+// InstantOf returns the instant of a moment.
+func (q *Queue) InstantOf(at seconds) moment.Instant { return q.start.Add(moment.Duration(at)) }
 
 // TimeOf returns the time of a moment, or the zero time for the zero moment.
 func (q *Queue) TimeOf(at seconds) time.Time {

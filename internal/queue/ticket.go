@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/internal/limiter"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/policy"
 )
 
@@ -15,7 +16,8 @@ type Terms struct {
 	Priority policy.Priority
 	// Deadline is when the caller leaves, and NotAfter the last moment at which a retry may go.
 	// Each is zero if there is none.
-	Deadline, NotAfter time.Time
+	Deadline time.Time
+	NotAfter moment.Instant
 	// MaxWait is the longest that a server may leave the call with nothing.
 	MaxWait time.Duration
 	// NoWait refuses the call if it cannot go at once.

@@ -44,7 +44,7 @@ func (w *waiter) SetIndex(i int)            { w.index = i }
 const reviewsPerCall = 4
 
 // join puts t in line.
-func (q *Queue) join(t *Ticket, o obstacle, out outlook, now seconds) {
+func (q *Queue) join(t *Ticket, o *obstacle, out outlook, now seconds) {
 	w := &waiter{ticket: t, joined: now, waiting: true, reason: o.Reason, news: make(chan *Hold, 1)}
 	t.waiter = w
 	for i := range t.Draws {
@@ -81,7 +81,7 @@ func (q *Queue) leaveLane(w *waiter) {
 }
 
 // keepWaiting sets the alarm of a call that stays in line, and tells it of a long hold.
-func (q *Queue) keepWaiting(w *waiter, o obstacle, out outlook, now seconds) {
+func (q *Queue) keepWaiting(w *waiter, o *obstacle, out outlook, now seconds) {
 	if len(w.news) == 0 && o.Budget.isFirstLongHold(now, out.first) {
 		w.news <- &Hold{Budget: q.Snapshot(o.Budget, now), Reason: o.Reason, Expected: moment.Duration(out.first - now)}
 	}
@@ -97,7 +97,7 @@ func (q *Queue) keepWaiting(w *waiter, o obstacle, out outlook, now seconds) {
 func (q *Queue) review(w *waiter, ahead int, now seconds) (until seconds, waits bool) {
 	t, held := w.ticket, w.lane.heldBy
 	o := t.obstacle(now)
-	if o.Draw == nil {
+	if o == nil {
 		q.dismiss(w, nil, now)
 		return now, false
 	}

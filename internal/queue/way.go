@@ -2,7 +2,6 @@ package queue
 
 import (
 	"slices"
-	"time"
 
 	"github.com/headroom/headroom/hooks"
 	"github.com/headroom/headroom/internal/limiter"
@@ -17,7 +16,7 @@ type Way struct {
 	// Load is the number of calls in flight. Within a rank, the way with the fewest is taken.
 	Load int
 	// NotBefore is the earliest that this call may go this way, or zero. Other calls are not held for it.
-	NotBefore time.Time
+	NotBefore moment.Instant
 	// Gate is drawn on beside the ticket's own budgets. While its limiter is [limiter.Blocking], the way
 	// is set aside, and no call counts on it.
 	Gate *Budget
@@ -26,7 +25,7 @@ type Way struct {
 
 	choice *Choice
 	owner  Owner
-	held   obstacle
+	held   *obstacle
 	rest   *rest
 }
 
@@ -43,7 +42,7 @@ func (w *Way) attach(c *Choice, now seconds) {
 	if w.NotBefore.IsZero() {
 		return
 	}
-	if until := c.queue.secondsOf(w.NotBefore); until > now {
+	if until := c.queue.secondsAt(w.NotBefore); until > now {
 		pause := Pause{Until: until, NoProbe: true}
 		w.rest = &rest{Budget: Budget{Limiter: limiter.Open{Kind: "backoff"}, Role: Paused, Label: w.Gate.Label, Pause: pause}}
 	}
@@ -80,8 +79,8 @@ func (w *Way) Dismissed() {
 // hasRoom reports a way that is ready, or that waits only for its turn or for word of how much room it has.
 func (w *Way) hasRoom(now seconds) bool {
 	o := w.obstacle(now)
-	if o.Draw == nil || w.NoWait || w.Spare || w.MaxWait == 0 {
-		return o.Draw == nil
+	if o == nil || w.NoWait || w.Spare || w.MaxWait == 0 {
+		return o == nil
 	}
 	if b := o.Budget; b.Role == Reported && o.Reason == hooks.WaitQuota && b.Limiter.State(now).InFlight > 0 {
 		return o.Until <= now || b.Forecast(now, &o.Demand, 0) <= now // The answers to come may show that there is.
@@ -124,7 +123,7 @@ func (w *Way) callsAmong(tickets int, b *Budget) int {
 
 // widen turns the outlook of one way, which o holds, into that of the call. The line ahead is shared out
 // among the ways. It counts only as the call joins, since the order of one way's line says little later.
-func (w *Way) widen(o obstacle, own outlook, ahead int, joined, now seconds) outlook {
+func (w *Way) widen(o *obstacle, own outlook, ahead int, joined, now seconds) outlook {
 	if w == nil {
 		return own
 	}
@@ -142,7 +141,7 @@ func (w *Way) widen(o obstacle, own outlook, ahead int, joined, now seconds) out
 		if other != w {
 			held = other.obstacle(now)
 		}
-		if held.Draw == nil {
+		if held == nil {
 			return outlook{first: now, expected: now, giveUpAt: moment.Never}
 		}
 		out := c.queue.outlook(other.Ticket, held, 0, joined, now)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/internal/reqkey"
 )
 
@@ -30,24 +31,24 @@ const (
 // A Reserve holds each origin's retries. It is safe for concurrent use.
 type Reserve struct {
 	keys *reqkey.Hasher
-	// allFull is when the last origin will be full, or nil if all are. It spares successes the lock.
-	allFull atomic.Pointer[time.Time]
+	// allFull is when the last origin will be full, or zero if all are. It spares successes the lock.
+	allFull atomic.Int64
 
 	mu   sync.Mutex
-	full map[uint64]time.Time
+	full map[uint64]moment.Instant
 }
 
 // New returns a reserve that is full for every origin.
-func New() *Reserve { return &Reserve{keys: reqkey.NewHasher(), full: map[uint64]time.Time{}} }
+func New() *Reserve { return &Reserve{keys: reqkey.NewHasher(), full: map[uint64]moment.Instant{}} }
 
 // Withdraw takes one retry from the reserve of u's origin, and returns the wait until it may be made.
 // It takes none, and reports false, if that would be longer than patience.
-func (r *Reserve) Withdraw(u *url.URL, now time.Time, patience time.Duration) (wait time.Duration, ok bool) {
+func (r *Reserve) Withdraw(u *url.URL, now moment.Instant, patience time.Duration) (wait time.Duration, ok bool) {
 	key := r.keys.Origin(u)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	full, known := r.full[key]
-	if full.Before(now) {
+	if !known || full < now {
 		full = now
 	}
 	full = full.Add(perRetry)
@@ -59,15 +60,15 @@ func (r *Reserve) Withdraw(u *url.URL, now time.Time, patience time.Duration) (w
 		r.makeRoomLocked()
 	}
 	r.full[key] = full
-	if last := r.allFull.Load(); last == nil || full.After(*last) {
-		r.allFull.Store(&full)
+	if last := r.allFull.Load(); last == 0 || int64(full) > last {
+		r.allFull.Store(int64(full))
 	}
 	return wait, true
 }
 
 // Deposit credits a success to u's origin.
-func (r *Reserve) Deposit(u *url.URL, now time.Time) {
-	if last := r.allFull.Load(); last == nil || now.After(*last) {
+func (r *Reserve) Deposit(u *url.URL, now moment.Instant) {
+	if last := r.allFull.Load(); last == 0 || int64(now) > last {
 		return
 	}
 	key := r.keys.Origin(u)
@@ -78,13 +79,13 @@ func (r *Reserve) Deposit(u *url.URL, now time.Time) {
 		return
 	}
 	full = full.Add(-perSuccess)
-	if full.After(now) {
+	if full > now {
 		r.full[key] = full
 		return
 	}
 	delete(r.full, key)
 	if len(r.full) == 0 {
-		r.allFull.Store(nil)
+		r.allFull.Store(0)
 	}
 }
 
@@ -95,7 +96,7 @@ func (r *Reserve) makeRoomLocked() {
 	var fullest uint64
 	seen := 0
 	for key, full := range r.full {
-		if seen == 0 || full.Before(r.full[fullest]) {
+		if seen == 0 || full < r.full[fullest] {
 			fullest = key
 		}
 		seen++

@@ -6,10 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/stretchr/testify/assert"
 )
 
-func withdrawAll(r *Reserve, u *url.URL, now time.Time) (n int) {
+func withdrawAll(r *Reserve, u *url.URL, now moment.Instant) (n int) {
 	for {
 		if _, ok := r.Withdraw(u, now, 0); !ok {
 			return n
@@ -20,7 +21,7 @@ func withdrawAll(r *Reserve, u *url.URL, now time.Time) (n int) {
 
 func TestRefill(t *testing.T) {
 	r := New()
-	u, now := &url.URL{Scheme: "https", Host: "api.test"}, time.Now()
+	u, now := &url.URL{Scheme: "https", Host: "api.test"}, moment.Now()
 	assert.Equal(t, 100, withdrawAll(r, u, now))
 	assert.Zero(t, withdrawAll(r, &url.URL{Scheme: "https", Host: "API.test:443"}, now), "the same origin")
 	assert.Equal(t, 7, withdrawAll(r, u, now.Add(7*time.Second)), "by time")
@@ -35,13 +36,13 @@ func TestRefill(t *testing.T) {
 	for range 10_000 {
 		r.Deposit(u, now)
 	}
-	assert.Nil(t, r.allFull.Load(), "successes are free again")
+	assert.Zero(t, r.allFull.Load(), "successes are free again")
 	assert.Equal(t, 100, withdrawAll(r, u, now), "never past full")
 }
 
 func TestManyOriginsDoNotDisplaceAFailingOne(t *testing.T) {
 	r := New()
-	failing, now := &url.URL{Host: "failing.test"}, time.Now()
+	failing, now := &url.URL{Host: "failing.test"}, moment.Now()
 	withdrawAll(r, failing, now)
 	for i := range 20_000 {
 		r.Withdraw(&url.URL{Host: strconv.Itoa(i)}, now, 0)
@@ -51,7 +52,7 @@ func TestManyOriginsDoNotDisplaceAFailingOne(t *testing.T) {
 }
 
 func TestAnEmptyReserveSpacesRetries(t *testing.T) {
-	r, u, now := New(), &url.URL{Host: "api.test"}, time.Now()
+	r, u, now := New(), &url.URL{Host: "api.test"}, moment.Now()
 	withdrawAll(r, u, now)
 	for want := time.Second; want <= 3*time.Second; want += time.Second {
 		wait, ok := r.Withdraw(u, now, 3*time.Second)

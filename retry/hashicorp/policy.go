@@ -15,6 +15,7 @@ import (
 	"github.com/headroom/headroom/internal/body"
 	"github.com/headroom/headroom/internal/call"
 	"github.com/headroom/headroom/internal/config"
+	"github.com/headroom/headroom/internal/moment"
 	"github.com/headroom/headroom/parse"
 	"github.com/headroom/headroom/retry"
 )
@@ -53,7 +54,7 @@ func (r *rules) checkRetry(ctx context.Context, resp *http.Response, err error) 
 	}
 	first, sameMethod := firstRequest(resp, err)
 	var c call.Attempt
-	c.Begin(first.WithContext(ctx), time.Now())
+	c.Begin(first.WithContext(ctx), call.NewChain(r.cfg), moment.Now())
 	a := retry.Attempt{Number: 1, Request: first, Err: err}
 	if err == nil {
 		a = r.attempt(ctx, resp)
