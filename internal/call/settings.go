@@ -1,7 +1,6 @@
 package call
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -34,7 +33,10 @@ type Settings struct {
 
 func (s *Settings) begin(req *http.Request, chain *Chain) {
 	ctx := req.Context()
-	s.Context, s.Host, s.Method = ctx, req.URL.Host, cmp.Or(req.Method, http.MethodGet)
+	s.Context, s.Host, s.Method = ctx, req.URL.Host, req.Method
+	if s.Method == "" {
+		s.Method = http.MethodGet
+	}
 	s.Serving = ctx.Value(http.ServerContextKey) != nil
 	s.Overrides, s.perCallHooks = overridesOf(ctx), hooks.FromContext(ctx)
 	s.Enter(chain)

@@ -8,20 +8,18 @@ import (
 
 // repeats reports a count that the models cannot tell from the newest that they were judged on, so that it
 // says only how much is left. It came within a millisecond, which is the finest step that a reset is written
-// in, and has the same reset. And it is the lowest yet, but by so small a part of what is used, and of what
-// remains, that it implies the same rates.
+// in, and has the same reset. And it is the lowest yet, but by a very small part of what remains.
 //
 // In a brief window every count is needed to see a reset pass, and with uncertain costs to price them.
 func (q *Quota) repeats(claim Claim, o *measure.Observation) bool {
 	last := &q.newest
-	if o.Heard-last.Heard >= measure.Millisecond || q.cycle.Period <= measure.BriefPeriod || !q.price.Certain() {
+	if o.Heard-last.Heard >= measure.Millisecond || q.cycle.Period <= measure.BriefPeriod || !q.price.Certain() || q.price.Guessing() {
 		return false
 	}
 	if o.Throttled || o.MaybeFree || !claim.Taken || o.Cost != claim.Cost || q.sizeStated && o.Size != last.Size {
 		return false
 	}
-	fall := last.Remaining - o.Remaining
-	slight := fall > 0 && fall < rateTolerance*last.Used() && fall < rateTolerance*o.Remaining
+	slight := last.Remaining-o.Remaining < rateTolerance*o.Remaining
 	lowest := o.Remaining <= q.recent.Lowest()-claim.Cost*q.price.Scale
 	return slight && lowest && math.Abs(measure.Positive(o.ResetIn)-last.Told) < resetJitter
 }

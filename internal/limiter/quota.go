@@ -47,7 +47,7 @@ func (q *Quota) Take(now seconds, c *Claim) {
 }
 
 // Settle implements [Limiter].
-func (q *Quota) Settle(now seconds, c *Claim, o *Outcome) Finding {
+func (q *Quota) Settle(now seconds, c *Claim, o *Outcome) (f Finding) {
 	claim := c.onQuota()
 	var verdict estimate.Verdict
 	switch {
@@ -67,7 +67,8 @@ func (q *Quota) Settle(now seconds, c *Claim, o *Outcome) Finding {
 	default:
 		q.estimate.Refund(now, claim)
 	}
-	return Finding{Explains: verdict.Refused || verdict.Oversized, Pause: verdict.Refused, Worsened: verdict.Worsened}
+	f.Explains, f.Pause, f.Worsened = verdict.Refused || verdict.Oversized, verdict.Refused, verdict.Worsened
+	return f
 }
 
 // Compare implements [Limiter].

@@ -45,7 +45,7 @@ func (c *Clock) Observe(date time.Time, sent, heard, unixEpoch seconds) (current
 	if !c.known || !c.ahead.Narrow(ahead) {
 		c.ahead, c.known, c.firstDate = ahead, true, d
 	}
-	c.believed = d > c.firstDate+1 || ahead.Overlap(Span{unixEpoch - nearlyRight, unixEpoch + nearlyRight}) > 0
+	c.believed = d > c.firstDate+1 || ahead.Hi > unixEpoch-nearlyRight && ahead.Lo < unixEpoch+nearlyRight
 	return true
 }
 

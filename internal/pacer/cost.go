@@ -15,27 +15,20 @@ const (
 	answerTokens  = 100
 )
 
-// declaredCost returns the cost that the user gave in a unit, if there is a usable one.
-func (c *Call) declaredCost(unit parse.Unit) (cost float64, ok bool) {
-	if c.Costs == nil {
-		return 0, false
-	}
-	cost, ok = c.Costs[unit]
-	return cost, ok && cost >= 0 && !math.IsInf(cost, 0)
-}
-
 // costOf prices a call in a unit. charged is what the server last charged its route, if it said.
 func (c *Call) costOf(unit parse.Unit, charged float64) (float64, measure.Source) {
-	if unit == parse.ConcurrentRequests {
-		return 1, measure.Exact
+	if unit == parse.Requests && c.Costs == nil && !c.Free && charged <= 0 {
+		return 1, measure.Counted
 	}
-	if cost, ok := c.declaredCost(unit); ok {
-		if unit == parse.Requests {
-			return cost, measure.Exact
-		}
-		return cost, measure.Declared
-	}
+	cost, declared := c.Costs[unit]
+	declared = declared && cost >= 0 && !math.IsInf(cost, 0)
 	switch {
+	case unit == parse.ConcurrentRequests:
+		return 1, measure.Exact
+	case declared && unit == parse.Requests:
+		return cost, measure.Exact
+	case declared:
+		return cost, measure.Declared
 	case unit == parse.ContentBytes:
 		return float64(c.Length), measure.Exact
 	case unit == parse.Requests && c.Free:
@@ -44,8 +37,6 @@ func (c *Call) costOf(unit parse.Unit, charged float64) (float64, measure.Source
 		return c.Points, measure.Exact
 	case charged > 0:
 		return charged, measure.Exact
-	case unit == parse.Requests:
-		return 1, measure.Counted
 	case strings.Contains(string(unit), "output"):
 		return answerTokens, measure.Estimated
 	case strings.Contains(string(unit), "token"), strings.Contains(string(unit), "char"):

@@ -70,21 +70,29 @@ func (q *quota) exempt(r *route) {
 func (p *Pacer) linkFor(t *Ticket, now seconds) *link {
 	r, l := t.route, t.count.Limit
 	name, pk := p.keys.Text(l.Name), p.keys.Text(l.Key)+p.keys.Text(t.Kin)
-	parted := false
 	for i := range r.links {
-		k, q := &r.links[i], r.links[i].quota
-		same := q.name == name && q.pk == pk && q.Unit == l.Unit && (name != 0 || q.size == l.Quota && q.window == l.Window)
-		if !same || t.hasCounted(q) {
-			continue
-		}
-		if !p.misfits(t, k, now) {
+		k := &r.links[i]
+		switch q := k.quota; {
+		case !q.isCalled(l, name, pk) || t.hasCounted(q):
+		case p.misfits(t, k, now):
+			p.part(t, i, now)
+			return p.newLink(t, name, pk, true, now)
+		default:
 			return k
 		}
-		p.part(t, i, now)
-		parted = true
-		break
 	}
+	return p.newLink(t, name, pk, false, now)
+}
 
+// isCalled reports whether q is known by a limit's name and pk, or if it has no name by its figures.
+func (q *quota) isCalled(l *parse.Limit, name, pk uint64) bool {
+	return q.name == name && q.pk == pk && (name != 0 || q.size == l.Quota && q.window == l.Window) && q.Unit == l.Unit
+}
+
+// newLink links t's route to the budget of another route that t.count fits, or else to a new one. parted
+// reports that the route has just proved to have a counter of its own.
+func (p *Pacer) newLink(t *Ticket, name, pk uint64, parted bool, now seconds) *link {
+	r, l := t.route, t.count.Limit
 	owner := r.account.key
 	switch {
 	case t.Kin != "":

@@ -74,13 +74,8 @@ type Ticket struct {
 	updates []Update
 }
 
-// Reset drops what t refers to, and keeps its storage.
-func (t *Ticket) Reset() {
-	t.Ticket.Reset()
-	t.Call = Call{}
-	t.route, t.throttles, t.failures = nil, nil, nil
-	t.remote, t.count.Limit = nil, nil
-}
+// Reset lets go of the request that t was for.
+func (t *Ticket) Reset() { t.Call = Call{} }
 
 // owner is a ticket as the queue calls back to it.
 type owner Ticket

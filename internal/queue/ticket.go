@@ -67,12 +67,6 @@ type Owner interface {
 	Dismissed()
 }
 
-// Reset drops what t refers to, and keeps its storage.
-func (t *Ticket) Reset() {
-	clear(t.Draws)
-	*t = Ticket{Draws: t.Draws[:0]}
-}
-
 // InLine reports whether t is waiting.
 func (t *Ticket) InLine() bool { return t.waiter != nil && t.waiter.waiting }
 

@@ -15,24 +15,24 @@ type segment struct {
 
 // segments yields the parts of a path, hashed from a seed. It runs for every call, so it reads a name only once.
 func segments(path string, seed uint64) iter.Seq[segment] {
-	const fnvPrime = 0x100000001b3
+	const fnvPrime, smallLetterBits = 0x100000001b3, 0x60
 	return func(yield func(segment) bool) {
 		previous := ""
 		for start := 0; start < len(path); start++ {
 			if path[start] == '/' {
 				continue
 			}
-			text, hash, lowest := path[start:], seed, uint('z')
+			text, hash, common := path[start:], seed, byte(smallLetterBits)
 			for i, c := range []byte(text) {
 				if c == '/' {
 					text = text[:i]
 					break
 				}
-				hash, lowest = (hash^uint64(c))*fnvPrime, min(lowest, uint(c))
+				hash, common = (hash^uint64(c))*fnvPrime, common&c
 			}
 			start += len(text)
-			// Every id has a digit or a capital, and those sort before the small letters.
-			id := lowest < 'a' && isID(text) && !isModel(previous, text)
+			// Every id has a digit or a capital, and each of those lacks one of the bits.
+			id := common != smallLetterBits && isID(text) && !isModel(previous, text)
 			if id {
 				hash = 0
 			}
