@@ -262,7 +262,12 @@ func (a *Limiter) Take(now seconds, c *limiter.Claim) {
 	if a.holds != nil && now >= a.probeAcceptedAt() {
 		a.resume(now, a.breaker.lastProbe)
 	}
-	c.Taken, c.Serial = true, a.Count(now)
+	if a.alert() == limiter.Calm {
+		c.Serial = a.Count(now)
+	} else {
+		c.Serial = a.count(now)
+	}
+	c.Taken = true
 	if a.holds != nil {
 		a.takeHeld(now, c)
 	}
@@ -272,11 +277,13 @@ func (a *Limiter) Take(now seconds, c *limiter.Claim) {
 // settling a success no more than Served.
 func (a *Limiter) IsQuiet() bool { return a.holds == nil && a.noise.score == 0 }
 
-// Count notes a call that is leaving, and returns its serial.
+// Count notes a call that is leaving while all is calm, and returns its serial.
 func (a *Limiter) Count(now seconds) (serial uint64) {
-	if a.IsQuiet() || a.alert() == limiter.Calm {
-		a.run.age(now, a.latency.Usual(), a.serial)
-	}
+	a.run.age(now, a.latency.Usual(), a.serial)
+	return a.count(now)
+}
+
+func (a *Limiter) count(now seconds) (serial uint64) {
 	a.serial++
 	a.inFlight++
 	a.run.last = now

@@ -81,7 +81,6 @@ func (t *Table) tune(e *entry, now seconds) {
 			e.rate.Limiter.(*limiter.TokenBucket).Resize(now, perSecond, burst, maxCost)
 			t.Queue.Revise(e.rate)
 		}
-		e.rate.MaxCost = maxCost
 	}
 	switch total := float64(l.Concurrency); {
 	case total == 0:

@@ -237,27 +237,13 @@ func (q *Quota) followRejections(c *count) {
 
 func (q *Quota) maxCost() float64 { return max(q.size(), 1) / q.price.Scale }
 
-// A Level is how full a quota is.
-type Level struct {
+// A Summary describes a quota.
+type Summary struct {
 	// Size is the whole quota. Unless SizeStated, it is only the most that has been seen.
 	Size       float64
 	SizeStated bool
 	// Remaining is the lowest recent count. MaxCost is the cost of a call that takes all of Size.
 	Remaining, MaxCost float64
-}
-
-// Level says how full q is.
-func (q *Quota) Level() Level {
-	l := Level{Size: q.size(), SizeStated: q.sizeStated, MaxCost: q.maxCost()}
-	if q.seen() {
-		l.Remaining = measure.Positive(q.recent.Lowest())
-	}
-	return l
-}
-
-// A Summary describes a quota.
-type Summary struct {
-	Level
 	// Model names the way in which the quota comes back.
 	Model string
 	// Reset is when the server said that the quota resets, or zero. ResetDue is when that has passed
@@ -269,7 +255,13 @@ type Summary struct {
 
 // Summary describes q.
 func (q *Quota) Summary() Summary {
-	s := Summary{Level: q.Level(), Model: q.model.String(), ResetDue: q.dueAt(), Resets: q.cycle.Passed}
+	s := Summary{
+		Size: q.size(), SizeStated: q.sizeStated, MaxCost: q.maxCost(),
+		Model: q.model.String(), ResetDue: q.dueAt(), Resets: q.cycle.Passed,
+	}
+	if q.seen() {
+		s.Remaining = measure.Positive(q.recent.Lowest())
+	}
 	if q.newest.HasReset {
 		s.Reset = q.cycle.Reset.Hi
 	}

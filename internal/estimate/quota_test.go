@@ -67,7 +67,7 @@ func TestSlowAnswers(t *testing.T) {
 func TestSizeThatIsNotStated(t *testing.T) {
 	s := sized(-1)
 	s.play(spend(1, 9, 5, always(60))...)
-	assert.Equal(t, Summary{Level: Level{Size: 10, Remaining: 5, MaxCost: 10}, Model: "window", Reset: 61.01, ResetDue: s.dueAt()}, s.Summary())
+	assert.Equal(t, Summary{Size: 10, Remaining: 5, MaxCost: 10, Model: "window", Reset: 61.01, ResetDue: s.dueAt()}, s.Summary())
 }
 
 func TestCountThatShowsOnlyWhenLow(t *testing.T) {

@@ -50,6 +50,10 @@ func (c *Costs) Of(req *http.Request) float64 {
 	if !c.used.Load() {
 		return 0
 	}
+	return c.lookUp(req)
+}
+
+func (c *Costs) lookUp(req *http.Request) float64 {
 	shape := shapeOf(req)
 	if shape == "" {
 		return 0

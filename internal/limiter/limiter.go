@@ -35,8 +35,6 @@ type Limiter interface {
 	Settle(now seconds, c *Claim, o *Outcome) Finding
 	// Compare says whether the count in an outcome could be this limiter's. It changes nothing.
 	Compare(now seconds, c *Claim, o *Outcome) Match
-	// Level is the part of the State that is wanted after every count, for a limiter that takes counts.
-	Level() Level
 	// State describes the limiter.
 	State(now seconds) State
 }
@@ -229,9 +227,6 @@ const (
 	Likely
 )
 
-// A Level is how full a reported quota is. Its fields are as in [State].
-type Level struct{ Remaining, MostSeen, MaxCost float64 }
-
 // A State describes a limiter at one moment.
 type State struct {
 	// Kind names the model, as in [hooks.Budget].
@@ -266,6 +261,3 @@ type Uncounted struct{}
 
 // Compare implements [Limiter].
 func (Uncounted) Compare(seconds, *Claim, *Outcome) Match { return Impossible }
-
-// Level implements [Limiter].
-func (Uncounted) Level() Level { return Level{} }

@@ -84,15 +84,6 @@ func (q *Quota) Compare(now seconds, c *Claim, o *Outcome) Match {
 	return Unlikely
 }
 
-// Level implements [Limiter].
-func (q *Quota) Level() Level {
-	l := q.estimate.Level()
-	if !l.SizeStated {
-		l.MaxCost = 0
-	}
-	return Level{Remaining: l.Remaining, MostSeen: l.Size, MaxCost: l.MaxCost}
-}
-
 // State implements [Limiter].
 func (q *Quota) State(seconds) State {
 	s := q.estimate.Summary()

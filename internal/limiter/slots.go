@@ -124,12 +124,6 @@ func (s *Slots) observe(now seconds, c *Claim, o *Outcome, refused bool) {
 // Compare implements [Limiter]. Counts of slots leap about, so any could be this limit's.
 func (s *Slots) Compare(seconds, *Claim, *Outcome) Match { return Likely }
 
-// Level implements [Limiter].
-func (s *Slots) Level() Level {
-	state := s.State(0)
-	return Level{Remaining: state.Remaining, MostSeen: state.MostSeen, MaxCost: state.MaxCost}
-}
-
 // State implements [Limiter].
 func (s *Slots) State(seconds) State {
 	state := State{

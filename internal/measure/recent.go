@@ -21,6 +21,10 @@ func (r *RecentCounts) Add(sent, heard seconds, remaining float64) {
 	for superseded < len(counts) && counts[superseded].heard <= sent && counts[superseded].heard < heard {
 		superseded++
 	}
+	if superseded == len(counts) {
+		*r = append(counts[:0], recentCount{heard, remaining})
+		return
+	}
 	counts = counts[:copy(counts, counts[superseded:])]
 	for len(counts) > 0 && counts[len(counts)-1].remaining >= remaining {
 		counts = counts[:len(counts)-1]

@@ -3,7 +3,7 @@ package pacer
 import (
 	"github.com/headroom/headroom/internal/callers"
 	"github.com/headroom/headroom/internal/limiter"
-	"github.com/headroom/headroom/parse"
+	"github.com/headroom/headroom/internal/measure"
 )
 
 // identify gives a call the origin's merged account, if its credentials are not to be told from others.
@@ -25,10 +25,12 @@ func (p *Pacer) identify(t *Ticket) {
 	t.Key.Merge()
 }
 
-// noteCount takes in the first count of a response that was not a throttle.
-func (p *Pacer) noteCount(a *account, l *parse.Limit, cost float64) {
-	if a.origin.accounts > 1 && !a.distinct && !a.merged && l.Key == "" {
-		a.origin.callers.Count(a.key, l, cost)
+// noteCount takes in the first count of a response. Counts of tokens fall by steps that are not known, so
+// those of two callers would pass for one's.
+func (p *Pacer) noteCount(t *Ticket) {
+	a, c := t.route.account, &t.count
+	if t.outcome.Result == limiter.Answered && c.Source != measure.Estimated && !a.distinct && !a.merged && c.Key == "" {
+		a.origin.callers.Count(a.key, c.Limit, c.Charged)
 		p.followEvidence(a.origin)
 	}
 }

@@ -11,7 +11,8 @@ import (
 // noteSuccess has the adaptive limiters learn from a call that was answered.
 func (p *Pacer) noteSuccess(t *Ticket, res *Result, now seconds) {
 	r, result := t.route, limiter.Answered
-	if p.endTestedPauses(t) {
+	r.freshPauses = 0
+	if t.Probed && p.endTestedPauses(t) {
 		result = limiter.Misattributed
 	}
 	if t.quiet && r.account.isQuiet() && result == limiter.Answered && t.outcome.SuggestedRate == 0 {

@@ -230,7 +230,7 @@ func (p *Pacer) chargeInFlight(t *Ticket, b *queue.Budget, now seconds) {
 	for other := range t.route.account.inFlight.All() {
 		r := other.route
 		if (r == t.route || !r.seen && r.scope == 0) && other.DrawOn(b) == nil {
-			d := p.price(other, b, t.count.Cost)
+			d := p.price(other, b, t.count.Cost, now)
 			d.Assumed = r != t.route
 			b.Limiter.Take(now, &d.Claim)
 		}

@@ -196,7 +196,6 @@ func (p *Pacer) announce(now, until seconds, b *queue.Budget) {
 // endTestedPauses ends the pauses that t, which succeeded, was sent into. It reports whether that shows
 // a pause to have been its URL's alone.
 func (p *Pacer) endTestedPauses(t *Ticket) (narrowed bool) {
-	t.route.freshPauses = 0
 	for i := range t.Draws {
 		d := &t.Draws[i]
 		if !d.WasProbe() {

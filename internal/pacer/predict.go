@@ -19,14 +19,14 @@ func (p *Pacer) predict(t *Ticket, now seconds) {
 	}
 	for i := range r.links {
 		k := &r.links[i]
-		d := p.price(t, &k.quota.Budget, k.cost)
+		d := p.price(t, &k.quota.Budget, k.cost, now)
 		d.Free = d.Free || k.dormant
 	}
-	if !r.seen && !p.inherit(t) && (a.reports || a.latency.Samples() == 0) {
+	if !r.seen && !p.inherit(t, now) && (a.reports || a.latency.Samples() == 0) {
 		t.AddDraw(a.slowStart)
 	}
 	for _, b := range r.declared.Budgets {
-		p.price(t, b, 0)
+		p.price(t, b, 0, now)
 	}
 	if a.pause != nil || r.pause != nil || len(r.urls) > 0 || p.fleet != nil {
 		p.drawOnPauses(t, now)
@@ -44,14 +44,14 @@ func (p *Pacer) predict(t *Ticket, now seconds) {
 
 // inherit draws on the shared quotas that an unseen route is likely to use: those whose routes it
 // lies among, or failing that the one spread widest. It reports whether there was any.
-func (p *Pacer) inherit(t *Ticket) (found bool) {
+func (p *Pacer) inherit(t *Ticket, now seconds) (found bool) {
 	r := t.route
 	var widest *quota
 	for _, q := range r.account.shared {
 		switch {
 		case !q.mayCover(r):
 		case q.prefix.Contains(r.pattern.Prefix()):
-			p.price(t, &q.Budget, 0).Assumed = true
+			p.price(t, &q.Budget, 0, now).Assumed = true
 			found = true
 		case widest == nil || q.prefix.Depth() < widest.prefix.Depth():
 			widest = q
@@ -62,21 +62,21 @@ func (p *Pacer) inherit(t *Ticket) (found bool) {
 	}
 	// The route may well spend another quota, which one call of it should find out.
 	t.remote = widest
-	d := p.price(t, &widest.Budget, 0)
+	d := p.price(t, &widest.Budget, 0, now)
 	d.Assumed, d.Doubtful = true, r.inFlight == 0
 	return true
 }
 
 // price adds a draw on a reported or declared budget. charged is what the server last charged the route,
 // if it said.
-func (p *Pacer) price(t *Ticket, b *queue.Budget, charged float64) *queue.Draw {
+func (p *Pacer) price(t *Ticket, b *queue.Budget, charged float64, now seconds) *queue.Draw {
 	d := t.AddDraw(b)
 	d.Cost, d.Source = t.costOf(b.Unit, charged)
 	if t.Priority < policy.High {
 		d.Reserve = p.cfg.Reserve
 	}
 	// No wait would help a call that costs more than a whole reported quota, so the server is left to judge it.
-	if d.Cost == 0 || b.Role == queue.Reported && b.MaxCost > 0 && d.Cost > b.MaxCost {
+	if d.Cost == 0 || b.Role == queue.Reported && d.IsBeyond(now) {
 		d.Cost, d.Free = 0, true
 	}
 	return d

@@ -13,43 +13,42 @@ import (
 func (p *Pacer) read(t *Ticket, o *Outcome, now seconds) (explained bool) {
 	r, a, report := t.route, t.route.account, o.Report
 	a.latency.Add(now - t.sent)
-	var clock *measure.Clock
-	if !report.Date.IsZero() && a.clock.Observe(report.Date, t.sent, now, p.queue.UnixEpoch()) {
-		clock = &a.clock
+	t.count.Clock = nil
+	if !report.Date.IsZero() {
+		if a.clock.Observe(report.Date, t.sent, now, p.queue.UnixEpoch()) {
+			t.count.Clock = &a.clock
+		} else if o.Success {
+			return false // The Date is so old that this is a cache's copy.
+		}
 	}
-	stale := clock == nil && !report.Date.IsZero() && o.Success
-	if report.Cached || stale {
+	if report.Cached {
 		return false
 	}
 
-	counted, tightest := false, float64(parse.Unknown)
+	counted := false
 	for i := range report.Limits {
 		l := &report.Limits[i]
 		if l.Remaining < 0 {
 			t.outcome.SuggestedRate = max(t.outcome.SuggestedRate, suggestedRate(l))
 			continue
 		}
-		t.count.Limit, t.count.NotModified = l, o.NotModified
-		t.count.CountedBy, t.count.Clock = max(t.sent, now-a.latency.Fixed()), clock
+		t.count.Limit, t.count.NotModified, t.count.CountedBy = l, o.NotModified, max(t.sent, now-a.latency.Fixed())
 		explained = p.readCount(t, now) || explained
-		// Counts of tokens fall by steps that are not known, so those of two callers would pass for one's.
-		if !counted && o.Result == limiter.Answered && t.count.Source != measure.Estimated {
-			p.noteCount(a, l, t.count.Charged)
+		if !counted && a.origin.accounts > 1 {
+			p.noteCount(t)
 		}
 		counted = true
-		if l.Name == "" {
-			tightest = l.Remaining
-		}
 	}
-	a.reports = a.reports || counted
+	if counted {
+		a.reports, r.seen = true, true
+	}
 	if o.Result == limiter.Answered {
-		r.uncounted = !counted
+		r.uncounted, r.seen = !counted, true
 	}
-	r.seen = r.seen || counted || o.Result == limiter.Answered
 	if t.countedAll() {
 		return explained
 	}
-	return p.readSilence(t, explained, counted, tightest, now)
+	return p.readSilence(t, report, explained, counted, now)
 }
 
 // suggestedRate is the calls a second that a limit with no count allows, or zero.
@@ -83,30 +82,29 @@ func (p *Pacer) readCount(t *Ticket, now seconds) (explains bool) {
 	}
 	d := t.DrawOn(b)
 	if d == nil {
-		d = p.price(t, b, c.Cost)
+		d = p.price(t, b, c.Cost, now)
 	}
 	d.Assumed, d.Counted = t.route.account.merged, true
 	f := p.queue.Settle(d, o, now)
 	o.Count = nil
-	p.pauseIfAsked(t, b, f, now)
+	if f.Pause {
+		p.pauseIfAsked(t, b, now)
+	}
 	if !b.IsPaused(now) {
 		b.HeardAt = now
 	}
-
-	level := b.Limiter.Level()
-	b.MaxCost = level.MaxCost
-	near := k.quota.nears(level.Remaining, level.MostSeen, p.cfg.NearAt)
 	if t.Watch {
-		t.updates = append(t.updates, Update{p.queue.Snapshot(b, now), near})
+		s := b.Limiter.State(now)
+		t.updates = append(t.updates, Update{p.queue.Snapshot(b, now), k.quota.nears(s.Remaining, s.MostSeen, p.cfg.NearAt)})
 	}
 	return f.Explains
 }
 
 // pauseIfAsked pauses a reported budget that refused t, if the server named a wait. Processes that have
 // not met the budget yet know the route, so the fleet is told of that too.
-func (p *Pacer) pauseIfAsked(t *Ticket, b *queue.Budget, f *limiter.Finding, now seconds) {
+func (p *Pacer) pauseIfAsked(t *Ticket, b *queue.Budget, now seconds) {
 	until := t.outcome.RetryAt
-	if !f.Pause || until == 0 {
+	if until == 0 {
 		return
 	}
 	p.queue.Pause(b, t.sent, now, until)
@@ -127,9 +125,14 @@ func (t *Ticket) countedAll() bool {
 }
 
 // readSilence settles the draws on reported budgets that the response left out, and reports whether the
-// throttle, if it is one, is now explained. tightest is the count of an unnamed limit that it gave instead.
-func (p *Pacer) readSilence(t *Ticket, explained, counted bool, tightest float64, now seconds) bool {
-	o, result := &t.outcome, t.outcome.Result
+// throttle, if it is one, is now explained.
+func (p *Pacer) readSilence(t *Ticket, report *parse.Report, explained, counted bool, now seconds) bool {
+	o, result, tightest := &t.outcome, t.outcome.Result, float64(parse.Unknown)
+	for i := range report.Limits {
+		if l := &report.Limits[i]; l.Name == "" && l.Remaining >= 0 {
+			tightest = l.Remaining
+		}
+	}
 	for i := range t.route.links {
 		k := &t.route.links[i]
 		d := t.DrawOn(&k.quota.Budget)
@@ -143,7 +146,9 @@ func (p *Pacer) readSilence(t *Ticket, explained, counted bool, tightest float64
 			o.AtLeast = 0
 		case result == limiter.Throttled && d != nil && !d.Settled && !explained && k.mayExplain(o.RetryAt, now):
 			f := p.queue.Settle(d, o, now)
-			p.pauseIfAsked(t, &k.quota.Budget, f, now)
+			if f.Pause {
+				p.pauseIfAsked(t, &k.quota.Budget, now)
+			}
 			explained = f.Explains
 		}
 	}

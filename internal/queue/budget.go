@@ -18,8 +18,6 @@ type Budget struct {
 	Role    Role
 	Label
 	Pause Pause
-	// MaxCost is the most that a call can cost and ever be paid for, or zero if that is not known.
-	MaxCost float64
 	// HeardAt is when the server last spoke of the budget, or zero.
 	HeardAt seconds
 
@@ -115,6 +113,14 @@ func (b *Budget) Waiting() int { return b.waiting.total() }
 // Forecast is the earliest that b could pay for a call, behind others that cost ahead in all.
 func (b *Budget) Forecast(now seconds, d *limiter.Demand, ahead float64) moment.Seconds {
 	return max(now, b.Limiter.Forecast(now, d, ahead), b.Pause.Until)
+}
+
+// IsBeyond reports a draw that costs more than its budget could ever pay. None is too small for one unit.
+func (d *Draw) IsBeyond(now seconds) bool { return d.Cost > 1 && d.Budget.isBelow(d.Cost, now) }
+
+func (b *Budget) isBelow(cost float64, now seconds) bool {
+	most := b.Limiter.State(now).MaxCost
+	return most > 0 && cost > most
 }
 
 // spareShare is the fraction of a quota that must be left for it to have room to spare.

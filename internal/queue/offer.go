@@ -69,7 +69,7 @@ func (q *Queue) takePlace(t *Ticket, now seconds) {
 func (q *Queue) refuseOutright(t *Ticket, now seconds) error {
 	for i := range t.Draws {
 		switch d, b := &t.Draws[i], t.Draws[i].Budget; {
-		case b.Role == Declared && !q.ObserveOnly && b.MaxCost > 0 && d.Cost > b.MaxCost:
+		case b.Role == Declared && !q.ObserveOnly && d.IsBeyond(now):
 			return q.refusal(hooks.Permanent, b, now, now)
 		case t.Spare && !d.Free && !b.hasSpareRoom(now):
 			return q.refusal(hooks.NoWait, b, now, now)
@@ -118,17 +118,20 @@ func (q *Queue) hold(t *Ticket, o *obstacle, now seconds) (*Hold, error) {
 
 // depart lets a call go, on the draws that were last predicted for it.
 func (t *Ticket) depart(now seconds) {
+	t.Probed = false
 	for i := range t.Draws {
-		d := &t.Draws[i]
-		if !d.isProbe(now) {
-			d.probeAt = 0
+		d, b := &t.Draws[i], t.Draws[i].Budget
+		if d.isProbe(now) {
+			t.Probed = true
+			b.probes.take(now)
+		} else {
+			d.probeAt, b.probes.heldSince = 0, 0
 		}
-		d.Budget.Limiter.Take(now, &d.Claim)
-		d.Budget.probes.take(now, d.WasProbe())
-		d.Budget.tookAt = now
 		if t.Place.order > 0 {
-			d.Budget.passedSince = 0
+			b.passedSince = 0
 		}
+		b.tookAt = now
+		b.Limiter.Take(now, &d.Claim)
 	}
 	t.Owner.Departed(now)
 }

@@ -103,12 +103,8 @@ func (d *Draw) nextProbe(t *Ticket, h *limiter.Hold, now seconds) seconds {
 	}
 }
 
-// take notes a call that leaves.
-func (s *probes) take(now seconds, isProbe bool) {
-	if !isProbe {
-		s.heldSince = 0
-		return
-	}
+// take notes a probe that leaves.
+func (s *probes) take(now seconds) {
 	if now-s.last > staleGaps*s.gap && s.last < s.heldSince {
 		s.gap = 0
 	}

@@ -177,7 +177,7 @@ func (r *rig) assertRefused(c *caller, cause hooks.Reason, at seconds) {
 
 // bucket returns a declared rate, whose bucket is full.
 func bucket(perSecond, burst float64) *Budget {
-	return &Budget{Limiter: limiter.NewTokenBucket(perSecond, burst, burst), Role: Declared, Label: Label{Unit: parse.Requests}, MaxCost: burst}
+	return &Budget{Limiter: limiter.NewTokenBucket(perSecond, burst, burst), Role: Declared, Label: Label{Unit: parse.Requests}}
 }
 
 func slots(n float64) *Budget {

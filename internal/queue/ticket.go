@@ -51,6 +51,9 @@ type Ticket struct {
 	// History says how long the call is likely to take.
 	History *limiter.History
 
+	// Probed reports a call that has departed in spite of some hold.
+	Probed bool
+
 	// waiter is nil unless the call has been put in line.
 	waiter *waiter
 	// way is nil unless the ticket is one of a choice.
