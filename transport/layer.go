@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/headroom/headroom/hooks"
 	"github.com/headroom/headroom/internal/call"
 	"github.com/headroom/headroom/internal/config"
 	"github.com/headroom/headroom/internal/moment"
@@ -59,15 +58,8 @@ func (l *layer) lead(s stage, req *http.Request) (*http.Response, error) {
 	c.Begin(req, l.chain, moment.Now())
 	ended, delivered := false, false
 	defer func() {
-		if delivered {
-			c.Reset()
-			l.calls.Put(c)
-			return
-		}
-		c.Last.Abandon()
-		if !ended {
-			c.Reason = hooks.Panicked
-			c.Done(nil)
+		if !delivered {
+			c.Abandon(ended)
 		}
 	}()
 	resp, err := s.run(c, req)
@@ -78,5 +70,7 @@ func (l *layer) lead(s stage, req *http.Request) (*http.Response, error) {
 	ended = true
 	c.Done(resp)
 	delivered = true
+	c.Reset()
+	l.calls.Put(c)
 	return resp, err
 }

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -105,10 +104,7 @@ func (p *Pacer) roundTrip(c *call.Attempt, req *http.Request) (resp *http.Respon
 		err = p.wait(c, req, hold, trip)
 	}
 	if err != nil {
-		if refusal, ok := errors.AsType[*policy.WaitError](err); ok {
-			c.RefusedBy = &refusal.Budget
-		}
-		c.NeverSent = true
+		c.Refuse(err)
 		return nil, err
 	}
 	if trip != nil {
@@ -141,16 +137,23 @@ func (p *Pacer) roundTrip(c *call.Attempt, req *http.Request) (resp *http.Respon
 	settled = true
 	c.Place = t.Place
 	c.Advice = result.Advice
-	if release := result.Release; release != nil {
-		// A cancelled call's body is over too, even if its caller never closes it.
-		stop := context.AfterFunc(req.Context(), release)
-		body.AtEnd(resp, func() { stop(); release() })
+	if result.Release != nil {
+		releaseAtEnd(req, resp, result.Release)
 	}
-	c.AnnounceResult(&result)
+	if result.HasNews() {
+		c.AnnounceResult(&result)
+	}
 	if trip != nil {
 		trip.End()
 	}
 	return resp, err
+}
+
+// releaseAtEnd frees a call's slots when its body ends. A cancelled call's is over too, even if its caller
+// never closes it.
+func releaseAtEnd(req *http.Request, resp *http.Response, release func()) {
+	stop := context.AfterFunc(req.Context(), release)
+	body.AtEnd(resp, func() { stop(); release() })
 }
 
 // describeOutcome fills in a zero Outcome with what an attempt shows about the server.
@@ -185,7 +188,9 @@ func describeOutcome(o *pacer.Outcome, a *call.Attempt, responded bool) {
 // describe fills in a ticket. It goes field by field, since a literal would be built aside and then copied.
 func (p *Pacer) describe(to *pacer.Ticket, c *call.Attempt, req *http.Request) {
 	o := c.Overrides
-	c.Identify(p.cfg, req)
+	if o.Label != "" || p.cfg.Label != nil {
+		c.Identify(p.cfg, req)
+	}
 	to.ForgetScope()
 	to.Key.Set(p.budgets.Keys(), req, apartIfExempt(req, c.Partition(p.cfg, req)))
 	to.Label, to.Costs = c.Label, o.Costs
@@ -199,14 +204,19 @@ func (p *Pacer) describe(to *pacer.Ticket, c *call.Attempt, req *http.Request) {
 	_, to.OwnAttempts = c.MaxAttempts(p.cfg)
 	to.Deadline, _ = req.Context().Deadline()
 	if p.cfg.Cost != nil {
-		to.Costs = p.cfg.Cost(req)
-		if len(o.Costs) > 0 {
-			both := policy.Costs{}
-			maps.Copy(both, to.Costs)
-			maps.Copy(both, o.Costs)
-			to.Costs = both
-		}
+		to.Costs = overlay(p.cfg.Cost(req), o.Costs)
 	}
+}
+
+// overlay returns the costs of base, with those of top in their place where both have one.
+func overlay(base, top policy.Costs) policy.Costs {
+	if len(top) == 0 {
+		return base
+	}
+	both := policy.Costs{}
+	maps.Copy(both, base)
+	maps.Copy(both, top)
+	return both
 }
 
 // wait stands in line, that of a pool if trip is not nil. On success hold becomes the last thing that held the call.

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/headroom/headroom/internal/pool"
 	"github.com/headroom/headroom/internal/queue"
 	"github.com/headroom/headroom/parse"
+	"github.com/headroom/headroom/policy"
 	"github.com/headroom/headroom/retry"
 )
 
@@ -134,6 +136,14 @@ func (a *Attempt) Adopt(fork *Attempt) {
 	a.Plan = fork.Plan
 	a.Outcome = fork.Outcome
 	a.Report = fork.Report
+}
+
+// Refuse notes that the pacer did not let a go, for the reason err.
+func (a *Attempt) Refuse(err error) {
+	if refusal, ok := errors.AsType[*policy.WaitError](err); ok {
+		a.RefusedBy = &refusal.Budget
+	}
+	a.NeverSent = true
 }
 
 // Describe returns the attempt as a classifier or backoff sees it.

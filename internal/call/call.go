@@ -68,6 +68,15 @@ func (c *Call) Next(req *http.Request) {
 // Total returns the sum of the call's attempts so far.
 func (c *Call) Total() Tally { return c.earlier.Plus(c.Last.Tally) }
 
+// Abandon ends a call that has panicked. announced reports that the hook for its end has been run.
+func (c *Call) Abandon(announced bool) {
+	c.Last.Abandon()
+	if !announced {
+		c.Reason = hooks.Panicked
+		c.Done(nil)
+	}
+}
+
 // Reset makes c ready for another call. It keeps the storage of the ticket and of the report.
 func (c *Call) Reset() {
 	a := &c.Last

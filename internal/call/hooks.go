@@ -29,12 +29,13 @@ func (a *Attempt) announce(resp *http.Response) {
 
 // Done runs the hook for the end of the call. The response is nil if the caller gets none.
 func (c *Call) Done(resp *http.Response) {
-	a := &c.Last
-	on := a.Hooks.OnDone
-	if on == nil {
-		return
+	if c.Last.Hooks.OnDone != nil {
+		c.announce(resp)
 	}
-	total := c.Total()
+}
+
+func (c *Call) announce(resp *http.Response) {
+	a, total := &c.Last, c.Total()
 	e := hooks.Done{
 		Call:   hooks.Call{Host: a.Host, Method: a.Method, Label: a.Label, Member: a.Pooled.Member(), Attempt: total.Sent},
 		Reason: c.Reason, Waited: total.Waited, Took: moment.Now().Sub(c.Start),
@@ -47,5 +48,5 @@ func (c *Call) Done(resp *http.Response) {
 	} else {
 		e.Failure = a.Failure
 	}
-	on(a.Context, e)
+	a.Hooks.OnDone(a.Context, e)
 }

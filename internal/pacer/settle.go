@@ -43,6 +43,9 @@ type Result struct {
 	Release func()
 }
 
+// HasNews reports whether there is anything to tell hooks.
+func (r *Result) HasNews() bool { return len(r.Updates)+len(r.HealthChanges)+len(r.StoreChanges) > 0 }
+
 // Advice is what the pacer knows that bears on a retry.
 type Advice struct {
 	// NextWait is the least time until another attempt could go.
