@@ -106,7 +106,7 @@ func (q *Quota) Presume(now seconds, claim Claim) {
 	q.release(now, claim, claim.Cost)
 }
 
-// ObserveAtLeast ends a call whose response shows only that at least left remains.
+// ObserveAtLeast ends a call whose response had no count, but shows that at least left remains.
 func (q *Quota) ObserveAtLeast(now, sent seconds, claim Claim, left float64) {
 	q.recent.Add(sent, now, left+claim.Cost*q.price.Scale)
 	q.release(now, claim, claim.Cost)
@@ -147,7 +147,7 @@ func (q *Quota) Observe(claim Claim, o *measure.Observation) Verdict {
 	}
 	q.sizeStated = o.Size > 0 && o.Size != o.Refill // a rate given as a size says nothing of the burst
 	if q.repeats(claim, o) {
-		q.ObserveAtLeast(o.Heard, o.Sent, claim, o.Remaining)
+		q.noteRepeat(claim, o)
 		return Verdict{}
 	}
 	if o.Throttled && q.sizeStated && q.seen() && o.Cost > q.maxCost() {

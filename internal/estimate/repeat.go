@@ -8,7 +8,7 @@ import (
 
 // repeats reports a count that the models cannot tell from the newest that they were judged on, so that it
 // says only how much is left. It came within a millisecond, which is the finest step that a reset is written
-// in, and has the same reset. And it is the lowest yet, but by a very small part of what remains.
+// in, and has the same reset. And it is lower, but by a very small part of what remains.
 //
 // In a brief window every count is needed to see a reset pass, and with uncertain costs to price them.
 func (q *Quota) repeats(claim Claim, o *measure.Observation) bool {
@@ -19,7 +19,15 @@ func (q *Quota) repeats(claim Claim, o *measure.Observation) bool {
 	if o.Throttled || o.MaybeFree || !claim.Taken || o.Cost != claim.Cost || q.sizeStated && o.Size != last.Size {
 		return false
 	}
-	slight := last.Remaining-o.Remaining < rateTolerance*o.Remaining
-	lowest := o.Remaining <= q.recent.Lowest()-claim.Cost*q.price.Scale
-	return slight && lowest && math.Abs(measure.Positive(o.ResetIn)-last.Told) < resetJitter
+	fall := last.Remaining - o.Remaining
+	return fall > 0 && fall < rateTolerance*o.Remaining && math.Abs(measure.Positive(o.ResetIn)-last.Told) < resetJitter
+}
+
+// noteRepeat ends the call that brought such a count.
+func (q *Quota) noteRepeat(claim Claim, o *measure.Observation) {
+	q.ledger.Close(claim.Cost, claim.Cost)
+	q.answered.Add(o.CountedBy, claim.Cost, q.cycle.Period)
+	q.recent.Add(o.Sent, o.Heard, o.Remaining)
+	q.optimisticCredit = q.recent.Lowest()
+	q.rebase(o.Heard)
 }

@@ -15,12 +15,12 @@ func TestWhichCountsAreWeighed(t *testing.T) {
 		first, next step
 		weighed     bool
 	}{
-		"not a repeat":        {measure.Exact, step{left: 5000, reset: 60}, step{at: soon, left: 4990, reset: 60}, false},
+		"a repeat":            {measure.Exact, step{left: 5000, reset: 60}, step{at: soon, left: 4990, reset: 60}, false},
 		"a later one":         {measure.Exact, step{left: 5000, reset: 60}, step{at: 1.002, left: 4990, reset: 60}, true},
 		"a steep fall":        {measure.Exact, step{left: 5000, reset: 60}, step{at: soon, left: 4950, reset: 60}, true},
 		"a rise":              {measure.Exact, step{left: 5000, reset: 60}, step{at: soon, left: 5001, reset: 60}, true},
 		"another reset":       {measure.Exact, step{left: 5000, reset: 60}, step{at: soon, left: 4999, reset: 59}, true},
-		"with little used":    {measure.Exact, step{left: 9900, reset: 60}, step{at: soon, left: 9899, reset: 60}, true},
+		"of unknown weight":   {measure.Counted, step{left: 5000, reset: 60}, step{at: soon, left: 4995, reset: 60}, true},
 		"with little left":    {measure.Exact, step{left: 100, reset: 60}, step{at: soon, left: 99, reset: 60}, true},
 		"in a brief window":   {measure.Exact, step{left: 5000, reset: 1}, step{at: soon, left: 4999, reset: 1}, true},
 		"of an estimate":      {measure.Estimated, step{left: 5000, reset: 60}, step{at: soon, left: 4999, reset: 60}, true},

@@ -1,5 +1,4 @@
-// Package ordered holds two containers whose elements can leave from anywhere, which the standard
-// library's do not allow without an allocation or a search.
+// Package ordered gives container/heap a typed form, whose elements can leave from anywhere.
 package ordered
 
 import "container/heap"

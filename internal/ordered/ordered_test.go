@@ -9,10 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-type item struct {
-	rank, index int
-	node        Node[*item]
-}
+type item struct{ rank, index int }
 
 func (i *item) Before(other *item) bool { return i.rank < other.rank }
 func (i *item) SetIndex(index int)      { i.index = index }
@@ -42,16 +39,4 @@ func TestHeapKeepsTheLeastFirstWhicheverLeaves(t *testing.T) {
 		require.False(t, slices.ContainsFunc(left, misplaced))
 	})
 	assert.Zero(t, cap(h), "an empty heap keeps no storage")
-}
-
-func TestListKeepsItsOrderWhicheverLeaves(t *testing.T) {
-	var l List[*item]
-	churn(func(i *item) { l.Push(&i.node, i) }, func(i *item) { l.Remove(&i.node) }, func(left []*item) {
-		require.True(t, slices.Equal(left, slices.Collect(l.All())))
-		first, ok := l.First()
-		require.Equal(t, len(left) > 0, ok)
-		if ok {
-			require.Same(t, left[0], first)
-		}
-	})
 }

@@ -8,11 +8,14 @@ import (
 
 // identify gives a call the origin's merged account, if its credentials are not to be told from others.
 func (p *Pacer) identify(t *Ticket) {
-	if len(p.merged) == 0 || t.Key.Distinct() {
-		return
+	if len(p.merged) > 0 {
+		p.merge(t)
 	}
+}
+
+func (p *Pacer) merge(t *Ticket) {
 	o := p.merged[t.Key.Origin]
-	if o == nil {
+	if o == nil || t.Key.Distinct() {
 		return
 	}
 	if o.callers.Merging() == callers.Newcomers {

@@ -18,12 +18,3 @@ func (p *Pacer) HasLimits() bool {
 	defer p.queue.Unlock(now)
 	return p.limits.Len() > 0
 }
-
-// followLimits puts a call that is in line under the limits that have been set since it joined.
-func (p *Pacer) followLimits(t *Ticket, now seconds) {
-	if t.limits != p.limits.Version() && t.InLine() {
-		old := t.route
-		t.route = p.use(t, now)
-		p.release(old)
-	}
-}

@@ -227,7 +227,7 @@ func (p *Pacer) link(t *Ticket, q *quota, now seconds) *link {
 // chargeInFlight has b pay for the calls that left before t's route was known to draw on it, and that
 // may be on their way to the same counter.
 func (p *Pacer) chargeInFlight(t *Ticket, b *queue.Budget, now seconds) {
-	for other := range t.route.account.inFlight.All() {
+	for _, other := range t.route.account.inFlight {
 		r := other.route
 		if (r == t.route || !r.seen && r.scope == 0) && other.DrawOn(b) == nil {
 			d := p.price(other, b, t.count.Cost, now)

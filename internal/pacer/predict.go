@@ -7,7 +7,12 @@ import (
 
 // predict lists the budgets that a call draws on, as far as is known now.
 func (p *Pacer) predict(t *Ticket, now seconds) {
-	p.followLimits(t, now)
+	if t.limits != p.limits.Version() && t.InLine() {
+		// The call comes under the limits that have been set since it joined the line.
+		old := t.route
+		t.route = p.use(t, now)
+		p.release(old)
+	}
 	r, a := t.route, t.route.account
 	t.Draws, t.Lane, t.History = t.Draws[:0], &r.lane, r.nearestHistory()
 	t.remote = nil

@@ -6,7 +6,6 @@ import (
 	"github.com/headroom/headroom/internal/health"
 	"github.com/headroom/headroom/internal/limiter"
 	"github.com/headroom/headroom/internal/measure"
-	"github.com/headroom/headroom/internal/ordered"
 	"github.com/headroom/headroom/internal/queue"
 	"github.com/headroom/headroom/internal/reqkey"
 	"github.com/headroom/headroom/parse"
@@ -40,7 +39,8 @@ type account struct {
 	// settled is set once the first attempt of one of its calls has ended, and returned once that of another has.
 	settled, returned bool
 
-	inFlight ordered.List[*Ticket]
+	// inFlight is in no order. Each ticket knows its index.
+	inFlight []*Ticket
 	// latency is that of every response.
 	latency measure.Latency
 	clock   measure.Clock
@@ -54,6 +54,15 @@ type account struct {
 	pause *queue.Budget
 	// shared lists the reported budgets that several routes have proved to draw on.
 	shared []*quota
+}
+
+// land takes a call that has ended out of those in flight.
+func (a *account) land(t *Ticket) {
+	last := len(a.inFlight) - 1
+	if t.flight < last {
+		a.inFlight[t.flight], a.inFlight[last].flight = a.inFlight[last], t.flight
+	}
+	a.inFlight[last], a.inFlight = nil, a.inFlight[:last]
 }
 
 // A route is the calls of one account that are expected to draw on the same budgets.

@@ -96,7 +96,7 @@ func (p *Pacer) Settle(t *Ticket, o *Outcome, res *Result, at moment.Instant) {
 
 func (p *Pacer) settle(t *Ticket, o *Outcome, res *Result, now seconds) {
 	r, a := t.route, t.route.account
-	a.inFlight.Remove(&t.flight)
+	a.land(t)
 	r.inFlight--
 	t.outcome = limiter.Outcome{}
 	t.outcome.Result, t.outcome.Sent = o.Result, t.sent
@@ -118,16 +118,7 @@ func (p *Pacer) settle(t *Ticket, o *Outcome, res *Result, now seconds) {
 		p.diagnose(t, o, explained, res, now)
 	}
 
-	var slots []queue.Draw
-	for i := range t.Draws {
-		d := &t.Draws[i]
-		if !d.Settled {
-			p.queue.Settle(d, &t.outcome, now)
-		}
-		if d.Finding.KeptForBody {
-			slots = append(slots, *d)
-		}
-	}
+	slots := p.queue.SettleRest(&t.Ticket, &t.outcome, now)
 	res.Updates = t.updates
 	if p.fleet != nil {
 		res.StoreChanges = p.fleet.Changes()
@@ -137,10 +128,10 @@ func (p *Pacer) settle(t *Ticket, o *Outcome, res *Result, now seconds) {
 		res.NextWait, res.GiveUpAt = least, p.queue.InstantOf(now).Add(patience)
 	}
 	p.queue.Reconsider(&r.lane, now) // The response may have changed what the route draws on.
-	if slots == nil {
-		p.release(r)
-	} else {
+	if slots != nil {
 		res.Release = p.releaser(r, slots)
+	} else {
+		p.release(r)
 	}
 }
 

@@ -1,6 +1,7 @@
 package pacer
 
 import (
+	"container/list"
 	"slices"
 	"strings"
 
@@ -26,7 +27,8 @@ type table struct {
 	// merged holds the origins whose credentials are merged. It is mostly empty, which spares calls a look-up.
 	merged map[uint64]*origin
 
-	idle ordered.List[*route]
+	// idle lists routes in the order that their last calls ended. Some may be in use again.
+	idle list.List
 	held ordered.Heap[heldRoute]
 }
 
@@ -50,8 +52,8 @@ func newTable() table {
 type residence struct {
 	// users counts the calls in progress, open bodies that hold a slot included.
 	users     int
-	idleNode  ordered.Node[*route]
-	heldUntil seconds // zero unless it is in the held heap
+	idle      *list.Element // nil unless it is in the idle list
+	heldUntil seconds       // zero unless it is in the held heap
 	heldIndex int
 }
 
@@ -62,10 +64,14 @@ func (h heldRoute) SetIndex(i int)              { h.heldIndex = i }
 
 // use finds or makes the route of a call, and keeps it until release.
 func (p *Pacer) use(t *Ticket, now seconds) *route {
-	key := reqkey.Mix(t.Key.Route(), p.limits.Distinction(&t.Key)+p.keys.Text(t.scope))
+	key := t.Key.Route()
+	if t.scope != "" || p.limits.Len() > 0 {
+		key += p.limits.Distinction(&t.Key) + p.keys.Text(t.scope)
+	}
 	r, known := p.routes[key]
 	if known {
-		p.keep(r)
+		r.users++
+		p.unhold(r)
 	} else {
 		r = p.newRoute(key, t)
 	}
@@ -82,27 +88,20 @@ func (p *Pacer) use(t *Ticket, now seconds) *route {
 	return r
 }
 
-func (p *Pacer) keep(r *route) {
-	if r.users == 0 {
-		p.unshelve(r)
-	}
-	r.users++
-}
-
 func (p *Pacer) release(r *route) {
 	r.users--
-	if r.users == 0 {
-		p.idle.Push(&r.idleNode, r)
+	if r.idle == nil {
+		r.idle = p.idle.PushBack(r)
+	} else if r.idle != p.idle.Back() {
+		p.idle.MoveToBack(r.idle)
 	}
 }
 
-func (p *Pacer) unshelve(r *route) {
-	if r.heldUntil == 0 {
-		p.idle.Remove(&r.idleNode)
-		return
+func (p *Pacer) unhold(r *route) {
+	if r.heldUntil > 0 {
+		p.held.Remove(r.heldIndex)
+		r.heldUntil = 0
 	}
-	p.held.Remove(r.heldIndex)
-	r.heldUntil = 0
 }
 
 // newRoute returns a route with one user.
@@ -160,16 +159,16 @@ func (p *Pacer) shrink(now seconds) {
 
 // leastNeeded returns the route to forget first, or nil if all are in use.
 func (p *Pacer) leastNeeded(now seconds) *route {
-	for len(p.held) == 0 || p.held[0].heldUntil > now {
-		r, ok := p.idle.First()
-		if !ok {
-			break
+	for p.idle.Len() > 0 && (len(p.held) == 0 || p.held[0].heldUntil > now) {
+		r, _ := p.idle.Remove(p.idle.Front()).(*route)
+		r.idle = nil
+		if r.users > 0 {
+			continue
 		}
 		until := r.holdEnds(now)
 		if until <= now {
 			return r
 		}
-		p.idle.Remove(&r.idleNode)
 		r.heldUntil = until
 		p.held.Add(heldRoute{r})
 	}
@@ -200,7 +199,7 @@ func (r *route) isOutlivedBy(b *queue.Budget) bool {
 }
 
 func (p *Pacer) forget(r *route) {
-	p.unshelve(r)
+	p.unhold(r)
 	for len(r.links) > 0 {
 		p.unlink(r, 0)
 	}

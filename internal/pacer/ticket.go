@@ -3,7 +3,6 @@ package pacer
 import (
 	"github.com/headroom/headroom/internal/health"
 	"github.com/headroom/headroom/internal/limiter"
-	"github.com/headroom/headroom/internal/ordered"
 	"github.com/headroom/headroom/internal/prompt"
 	"github.com/headroom/headroom/internal/queue"
 	"github.com/headroom/headroom/internal/reqkey"
@@ -65,8 +64,8 @@ type Ticket struct {
 	quiet   bool
 	serials [2]uint64
 	sent    seconds
-	// flight is its place among the account's calls in flight.
-	flight ordered.Node[*Ticket]
+	// flight is its index among the account's calls in flight.
+	flight int
 
 	// Storage that Settle reuses.
 	outcome limiter.Outcome
@@ -91,5 +90,5 @@ func (o *owner) Departed(now seconds) {
 		o.failures, o.serials[1] = a.origin.failures.Count(now)
 	}
 	r.inFlight++
-	a.inFlight.Push(&o.flight, (*Ticket)(o))
+	o.flight, a.inFlight = len(a.inFlight), append(a.inFlight, (*Ticket)(o))
 }

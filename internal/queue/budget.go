@@ -116,11 +116,11 @@ func (b *Budget) Forecast(now seconds, d *limiter.Demand, ahead float64) moment.
 }
 
 // IsBeyond reports a draw that costs more than its budget could ever pay. None is too small for one unit.
-func (d *Draw) IsBeyond(now seconds) bool { return d.Cost > 1 && d.Budget.isBelow(d.Cost, now) }
+func (d *Draw) IsBeyond(now seconds) bool { return d.Cost > 1 && d.exceedsMaxCost(now) }
 
-func (b *Budget) isBelow(cost float64, now seconds) bool {
-	most := b.Limiter.State(now).MaxCost
-	return most > 0 && cost > most
+func (d *Draw) exceedsMaxCost(now seconds) bool {
+	most := d.Budget.Limiter.State(now).MaxCost
+	return most > 0 && d.Cost > most
 }
 
 // spareShare is the fraction of a quota that must be left for it to have room to spare.

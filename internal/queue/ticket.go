@@ -126,6 +126,20 @@ func (q *Queue) Settle(d *Draw, o *limiter.Outcome, now seconds) *limiter.Findin
 	return &d.Finding
 }
 
+// SettleRest settles the draws of t that have not been. It returns copies of all that are kept for the body.
+func (q *Queue) SettleRest(t *Ticket, o *limiter.Outcome, now seconds) (kept []Draw) {
+	for i := range t.Draws {
+		d := &t.Draws[i]
+		if !d.Settled {
+			q.Settle(d, o, now)
+		}
+		if d.Finding.KeptForBody {
+			kept = append(kept, *d)
+		}
+	}
+	return kept
+}
+
 // before reports whether t goes before other in any line.
 func (t *Ticket) before(other *Ticket) bool {
 	if t.Priority != other.Priority {

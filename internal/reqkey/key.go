@@ -68,7 +68,10 @@ func (k *Key) Set(h *Hasher, req *http.Request, partition string) {
 	})
 	k.Account = Mix(k.Origin, caller)
 
-	endpoint := addText(h.salt, k.Method(), 0)
+	endpoint := h.salt
+	if method := k.Method(); method != http.MethodGet {
+		endpoint = addText(endpoint, method, 0)
+	}
 	for s := range segments(req.URL.Path, h.salt) {
 		endpoint = Mix(endpoint, s.hash)
 	}
