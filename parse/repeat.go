@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/headroom/headroom/parse/internal/cache"
 	"github.com/headroom/headroom/parse/internal/template"
 )
 
@@ -18,13 +17,9 @@ type cachedReport struct {
 	report  Report
 }
 
-const (
-	// missesPerRefresh is how many responses are read in full between attempts to cache one. It
-	// keeps the cost of those attempts near 2% where responses never repeat.
-	missesPerRefresh = 128
-	// maxCachedFields bounds what a server can make a template hold. Few responses have half as many.
-	maxCachedFields = 64
-)
+// missesPerRefresh is how many responses are read in full between attempts to cache one. It keeps the
+// cost of those attempts near 2% where responses never repeat.
+const missesPerRefresh = 128
 
 // readCached fills in r and reports true, if the response repeats the cached one.
 func (p *Parser) readCached(r *Report, status int, header http.Header) bool {
@@ -53,7 +48,7 @@ func (p *Parser) noteMiss(r *Report, status int, header http.Header, now time.Ti
 
 // cacheable returns the entry for a response, or nil if its repeats would not read alike.
 func (p *Parser) cacheable(r *Report, status int, header http.Header, now time.Time) *cachedReport {
-	if len(r.Limits) != 1 || status/100 != 2 || len(header) > maxCachedFields {
+	if len(r.Limits) != 1 || status/100 != 2 {
 		return nil
 	}
 	want := r.Limits[0]
@@ -61,22 +56,9 @@ func (p *Parser) cacheable(r *Report, status int, header http.Header, now time.T
 	if !want.ResetAt.IsZero() && r.Date.IsZero() || want.Remaining < 2 || want.Remaining != math.Trunc(want.Remaining) {
 		return nil
 	}
-	var free []string
-	var fields []template.Field
-	for name, lines := range header {
-		switch {
-		case len(lines) == 0 || len(name) > cache.MaxKey:
-			return nil
-		case !p.table.MayKnow(name) || p.roleOf(name) == 0:
-			free = append(free, name)
-		case len(lines) > 1 || len(lines[0]) > cache.MaxKey:
-			return nil
-		default:
-			fields = append(fields, template.Field{Name: name, Value: lines[0]})
-		}
-	}
 	// The template has found the count if lowering that number changes the count and nothing else.
-	headers, lowered := template.New(free, fields, uint64(want.Remaining))
+	isRead := func(name string) bool { return p.table.MayKnow(name) && p.roleOf(name) != 0 }
+	headers, lowered := template.New(header, isRead, uint64(want.Remaining))
 	c := &cachedReport{status: status, headers: headers}
 	p.parse(&c.report, status, lowered, now, new([]Ignored))
 	want.Remaining--

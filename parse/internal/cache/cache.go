@@ -11,8 +11,8 @@ import (
 const (
 	// ways is the slots in a set: few enough to search one by one.
 	ways = 4
-	// MaxKey is the longest key that is kept, in bytes. It bounds what a server can make a cache hold.
-	MaxKey = 1024
+	// maxKey is the longest key that is kept, in bytes. It bounds what a server can make a cache hold.
+	maxKey = 1024
 )
 
 // A Cache remembers the results of a pure function of a string. It has a fixed size and takes no
@@ -55,7 +55,7 @@ func (c *Cache[V]) get(key string) *V {
 func (c *Cache[V]) put(key string, compute func(string) V) *V {
 	e := &entry[V]{key: strings.Clone(key)}
 	e.value = compute(e.key)
-	if c == nil || len(key) > MaxKey {
+	if c == nil || len(key) > maxKey {
 		return &e.value
 	}
 	set := c.set(key)

@@ -9,14 +9,19 @@ import (
 	"strings"
 )
 
-// A Field is a header of one line.
-type Field struct{ Name, Value string }
+// These bound what a server can make a template hold. Few responses come to half of either.
+const (
+	mostFields  = 64
+	longestText = 1024 // bytes, of a name or a value
+)
+
+type field struct{ name, value string }
 
 // A Template is read-only, and so safe for concurrent use.
 type Template struct {
 	// free names the headers that must be there, and may hold anything. fixed are those that must not change.
 	free  []string
-	fixed []Field
+	fixed []field
 	// The header named counter holds the count, in so many digits, between before and after.
 	counter, before, after string
 	digits                 int
@@ -24,15 +29,33 @@ type Template struct {
 	most uint64
 }
 
-// New returns a template whose variable is the first place where count stands in fields, outside Date, or
-// nil if there is none. It also returns the headers with one less in that place. It keeps free and fields.
-func New(free []string, fields []Field, count uint64) (t *Template, lowered http.Header) {
+// New returns a template whose variable is the first place where count stands in the headers that are read,
+// outside Date. It also returns those headers with one less in that place. Both are nil if there is no such
+// place, or if the headers are too large or repeated.
+func New(header http.Header, isRead func(name string) bool, count uint64) (t *Template, lowered http.Header) {
+	if len(header) > mostFields {
+		return nil, nil
+	}
+	var free []string
+	var fields []field
+	for name, lines := range header {
+		switch {
+		case len(lines) == 0 || len(name) > longestText:
+			return nil, nil
+		case !isRead(name):
+			free = append(free, name)
+		case len(lines) > 1 || len(lines[0]) > longestText:
+			return nil, nil
+		default:
+			fields = append(fields, field{name, lines[0]})
+		}
+	}
 	digits := strconv.FormatUint(count, 10)
-	i := slices.IndexFunc(fields, func(f Field) bool { return indexNumber(f.Value, digits) >= 0 && !strings.EqualFold(f.Name, "Date") })
+	i := slices.IndexFunc(fields, func(f field) bool { return indexNumber(f.value, digits) >= 0 && !strings.EqualFold(f.name, "Date") })
 	if i < 0 {
 		return nil, nil
 	}
-	name, line := fields[i].Name, fields[i].Value
+	name, line := fields[i].name, fields[i].value
 	at := indexNumber(line, digits)
 	t = &Template{
 		free: free, fixed: slices.Delete(fields, i, i+1),
@@ -40,7 +63,7 @@ func New(free []string, fields []Field, count uint64) (t *Template, lowered http
 	}
 	lowered = http.Header{name: {t.before + strconv.FormatUint(count-1, 10) + t.after}}
 	for _, f := range t.fixed {
-		lowered[f.Name] = []string{f.Value}
+		lowered[f.name] = []string{f.value}
 	}
 	return t, lowered
 }
@@ -52,7 +75,7 @@ func (t *Template) Count(header http.Header) (count uint64) {
 		return 0
 	}
 	for _, f := range t.fixed {
-		if lines := header[f.Name]; len(lines) != 1 || lines[0] != f.Value {
+		if lines := header[f.name]; len(lines) != 1 || lines[0] != f.value {
 			return 0
 		}
 	}
