@@ -25,7 +25,8 @@ type rule struct {
 func policyNames(policies []Policy) []string {
 	names, unnamed := make([]string, len(policies)), 0
 	for i := range policies {
-		if names[i] = policies[i].Name; names[i] != "" {
+		names[i] = policies[i].Name
+		if names[i] != "" {
 			continue
 		}
 		names[i] = "default"

@@ -51,6 +51,9 @@ func pause(a Attempt) time.Duration {
 	}
 }
 
+// spreadDivisor makes callers that were told the same wait come back over a tenth of it, and not all at once.
+const spreadDivisor = 10
+
 func spread(d time.Duration) time.Duration {
-	return d + between(0, min(d/10, mostSpread, math.MaxInt64-d))
+	return d + between(0, min(d/spreadDivisor, mostSpread, math.MaxInt64-d))
 }

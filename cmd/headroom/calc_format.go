@@ -50,7 +50,8 @@ func showSpan(d time.Duration) string {
 	case d < time.Second:
 		step = time.Microsecond
 	}
-	if d = (d + step - 1).Truncate(step); d < time.Minute {
+	d = (d + step - 1).Truncate(step)
+	if d < time.Minute {
 		return d.String()
 	}
 	var parts []string

@@ -114,7 +114,8 @@ func (p *paste) add(raw string) {
 	}
 	line = strings.ReplaceAll(line, "\u00a0", " ") // Web pages and chats put these for spaces.
 	if noise := curlNoise.FindString(line); noise != "" {
-		if line = line[len(noise):]; strings.TrimSpace(line) == "" {
+		line = line[len(noise):]
+		if strings.TrimSpace(line) == "" {
 			return
 		}
 	}

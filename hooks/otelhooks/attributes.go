@@ -72,7 +72,8 @@ func conventionalMethods() methods {
 }
 
 func (known methods) name(method string) string {
-	if method = cmp.Or(method, http.MethodGet); slices.Contains(known, method) {
+	method = cmp.Or(method, http.MethodGet)
+	if slices.Contains(known, method) {
 		return method
 	}
 	return other

@@ -168,7 +168,7 @@ func (a *Limiter) checkConcurrency() limiter.Hold {
 
 // followsStatedRate reports that the rate is the one that the server states, and so no guess.
 func (a *Limiter) followsStatedRate() bool {
-	return a.suggestedRate > 0 && math.Abs(a.even.rate/a.suggestedRate-1) < 2*sameRate
+	return a.suggestedRate > 0 && math.Abs(a.even.rate/a.suggestedRate-1) < otherRate
 }
 
 func (a *Limiter) rateReadyAt(ahead int) seconds {
@@ -231,13 +231,16 @@ func (a *Limiter) successesAreSlow() bool {
 // timerNoise is the least difference in latency that means anything.
 const timerNoise seconds = 0.005
 
+// rejectionTrips is how many times its usual latency a rejection may take, on a slow connection.
+const rejectionTrips = 4
+
 // probeAcceptedAt is when a probe of a hidden quota would have been rejected by now if it was going
 // to be, or never. It spares the calls of a slow API a whole latency after each rejection.
 func (a *Limiter) probeAcceptedAt() seconds {
 	if a.breaker.lastProbe == 0 || a.rate() == 0 || !a.successesAreSlow() {
 		return moment.Never
 	}
-	return a.breaker.lastProbe + 2*slowFactor*a.failureLatency.Usual() + firstProbeGap
+	return a.breaker.lastProbe + rejectionTrips*a.failureLatency.Usual() + firstProbeGap
 }
 
 // Forecast implements [limiter.Limiter].

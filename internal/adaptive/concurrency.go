@@ -155,7 +155,11 @@ func (r *ramp) restart(now seconds, serial uint64) {
 }
 
 func (r *ramp) readyAt(inFlight int) seconds {
-	if inFlight <= r.successes && (!r.gentle || inFlight*(inFlight+1)/2 <= r.successes) {
+	needed := inFlight
+	if r.gentle {
+		needed = inFlight * (inFlight + 1) / 2 // a round of one call, then one of two, and so on
+	}
+	if r.successes >= needed {
 		return 0
 	}
 	return r.allowance.ReadyAt(inFlight)

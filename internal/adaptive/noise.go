@@ -37,8 +37,10 @@ const (
 	// be a signal from a clean server, since each failure that is waited for is a rejection.
 	strictThreshold = 4
 	strictNoise     = 0.0003
-	// strictExcess is the share of failures that is looked for then, on top of three times the noise.
+	// strictExcess is the share of failures that is looked for then, on top of strictFactor times the noise,
+	// which chance seldom reaches.
 	strictExcess = 0.02
+	strictFactor = 3
 )
 
 // share is the noise, as a fraction of calls.
@@ -52,7 +54,7 @@ func (n *noise) shareOf(failures float64) float64 {
 func (n *noise) hypotheses(strict bool) (usual, trouble float64) {
 	if strict {
 		usual = max(n.share(), strictNoise)
-		return usual, min(3*usual+strictExcess, (1+usual)/2)
+		return usual, min(strictFactor*usual+strictExcess, (1+usual)/2)
 	}
 	// Few calls say little, so at first the server is given the benefit of the doubt.
 	usual = max(n.shareOf(n.failures+n.alarms+flukes), calmNoise)

@@ -38,6 +38,8 @@ const (
 	// that are remembered.
 	enoughCalls = 120
 	pooledCalls = 1000
+	// fairCalls is the number that make one good enough to act on.
+	fairCalls = 60
 	// patienceFactor is the patience for each call measured, and leastPatientCalls the least in all.
 	patienceFactor    = 3
 	leastPatientCalls = 8
@@ -49,6 +51,8 @@ const (
 	// below slowerRun times it.
 	sameRate  = 0.04
 	slowerRun = 0.75
+	// otherRate is the fraction by which two rates must differ to be surely not one, each being that far off.
+	otherRate = 2 * sameRate
 	// slowerKeep is the fraction of the pool that is kept after each further slower run.
 	slowerKeep = 0.3
 	// hurryStep is the part of the patience that the success of an early call skips. The first raises the rate
@@ -116,11 +120,11 @@ func (e *evenRate) measure(run tally) {
 	default:
 		e.tally = run.after(e.tally, min(1, pooledCalls/e.calls))
 	}
-	long := run.calls >= enoughCalls/2
+	long := run.calls >= fairCalls
 	e.wasSlower, e.disproved, e.rate = slower && !wasGuess, false, e.proved()
 	switch {
 	case wasGuess && !long:
-		e.exact = e.calls >= enoughCalls/2
+		e.exact = e.calls >= fairCalls
 	case long && ratio > mostGuess:
 		e.exact = false
 	}
@@ -132,7 +136,7 @@ func (e *evenRate) measure(run tally) {
 	case long || !wasGuess:
 		e.patience = e.firstPatience()
 	}
-	if (long || ratio > mostGuess) && !slower && !e.exact && (faster || !wasGuess) && failedAt > e.rate*(1+2*sameRate) {
+	if (long || ratio > mostGuess) && !slower && !e.exact && (faster || !wasGuess) && failedAt > e.rate*(1+otherRate) {
 		// A window keeps nothing that a run left unused while it was slow, so the limit may lie anywhere
 		// between the run's mean speed and its last.
 		e.rate = min(math.Sqrt(e.rate*failedAt), mostGuess*e.rate)

@@ -5,6 +5,13 @@ import (
 	"github.com/headroom/headroom/internal/moment"
 )
 
+// earliestProbe and latestProbe, as multiples of its gap, bound how far a probe is moved to fall on a round
+// time. Sooner costs a rejection at most, so there is more room that way.
+const (
+	earliestProbe = 0.5
+	latestProbe   = 1.25
+)
+
 // scheduleProbe takes in a failure while the breaker is open.
 func (a *Limiter) scheduleProbe(now seconds, o *limiter.Outcome) {
 	b, r := &a.breaker, &a.run
@@ -28,7 +35,7 @@ func (a *Limiter) scheduleProbe(now seconds, o *limiter.Outcome) {
 		b.nextProbe = now + max(b.gap(now, a.throttles), 1/a.even.rate)
 	default:
 		// If the run spent a window, that ends a round time after the run began.
-		b.nextProbe = start + roundest(now+gap/2-start, now+gap*5/4-start)
+		b.nextProbe = start + roundest(now+earliestProbe*gap-start, now+latestProbe*gap-start)
 	}
 }
 

@@ -25,6 +25,8 @@ type run struct {
 const (
 	// lull is the quiet after which a run starts anew, since the server has had time to refill.
 	lull seconds = 2
+	// lullTrips is the number of round trips added to that, since a worker is quiet while it waits for an answer.
+	lullTrips = 2
 	// runMemory is the age at which a run with no failures forgets its first half.
 	runMemory seconds = 120
 	// repeatTolerance is the fraction by which two runs may differ and still be the same quota.
@@ -35,7 +37,7 @@ const (
 // call leaves.
 func (r *run) age(now, latency seconds, serial uint64) {
 	switch {
-	case r.last == 0 || now > r.last+(lull+2*latency) && now > r.last+r.previousPeriod:
+	case r.last == 0 || now > r.last+(lull+lullTrips*latency) && now > r.last+r.previousPeriod:
 		*r = run{began: now, serial: serial}
 	case now > r.began+runMemory && now > r.began+r.previousPeriod:
 		*r = run{began: (r.began + now) / 2, serial: r.serial, accepted: math.Floor(r.accepted / 2)}

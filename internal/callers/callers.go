@@ -46,8 +46,10 @@ const (
 	runEvidence = 8
 	// runStep is the most calls by which one count may be below the one before, as answers overtake each other.
 	runStep = 4
-	// churnEvidence is the churn that shows credentials to be new with each call. It is capped at twice that.
+	// churnEvidence is the churn that shows credentials to be new with each call.
 	churnEvidence = 8
+	// mostChurn lets it fall below that soon after credentials begin to come again.
+	mostChurn = 16
 	// throttleEvidence is the number of new credentials that must then be throttled on their first call. Each
 	// that is not takes back acquittal of one.
 	throttleEvidence = 4
@@ -98,7 +100,7 @@ func (e *Evidence) FirstAttempt(isNew bool, result limiter.Result) {
 	case !isNew:
 		e.churn = max(e.churn-1, 0)
 	case result == limiter.Answered:
-		e.churn = min(e.churn+1, 2*churnEvidence)
+		e.churn = min(e.churn+1, mostChurn)
 		e.throttled = max(e.throttled-acquittal, 0)
 	case result == limiter.Throttled && e.churn >= churnEvidence:
 		e.throttled++

@@ -67,7 +67,7 @@ func (q *Quota) counterPeriod() seconds {
 func (q *Quota) counterProbeAt(due seconds, need float64) seconds {
 	c := &q.newest
 	freed := func(units float64, by seconds) seconds {
-		return bisect(c.Heard, by, func(t seconds) bool { return q.counterRefill(c.Heard, t) >= units })
+		return span{Lo: c.Heard, Hi: by}.First(func(t seconds) bool { return q.counterRefill(c.Heard, t) >= units })
 	}
 	// Only a call tells a counter, which is refilling now, from the models that wait for the reset.
 	if soon := freed(testRefill*need, due); soon < never && q.model != window {
@@ -92,19 +92,4 @@ func (q *Quota) tallyWindow(c *count) {
 		// Towards its end, a counter holds little but this window's spending.
 		cy.Spent = max(cy.Spent, c.Used()-1-c.Size*c.UntilReset.Hi/cy.Period)
 	}
-}
-
-// bisect finds the first moment at which reached holds, to a millisecond, or never if it does not by the end.
-func bisect(from, to seconds, reached func(seconds) bool) seconds {
-	if to <= from || !reached(to) {
-		return never
-	}
-	for to-from > measure.Millisecond {
-		if mid := (from + to) / 2; reached(mid) {
-			to = mid
-		} else {
-			from = mid
-		}
-	}
-	return to
 }

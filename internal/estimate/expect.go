@@ -15,7 +15,7 @@ func (q *Quota) Refill() float64 {
 			return 0
 		}
 		return q.size() / q.period()
-	case q.rate == q.newest.StatedRate() || bounds.Hi > 2*q.rate:
+	case q.rate == q.newest.StatedRate() || bounds.Hi > roughFactor*q.rate:
 		return q.rate
 	default:
 		return max(q.rate, (q.rate+bounds.Hi)/2)

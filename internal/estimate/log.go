@@ -5,8 +5,12 @@ import "github.com/headroom/headroom/internal/measure"
 // A log gives each unit back one period after it was spent, and its reset is that of the oldest
 // unit. It credits our own spending, as that turns a period old.
 
-// slowTrips is how many usual round trips before its answer a call may have been counted.
-const slowTrips = 2
+const (
+	// slowTrips is how many usual round trips before its answer a call may have been counted.
+	slowTrips = 2
+	// costlyTrip is the part of a period from which waiting for each probe's answer loses a third of the pace.
+	costlyTrip = 0.5
+)
 
 // judgeLog returns the evidence that the quota is not a log. It checks the count against our own
 // spending of the last period, which in a log is all of it, apart from what strangers spent.
@@ -50,8 +54,7 @@ func (q *Quota) expiryAt(want float64) seconds {
 	// Any other model may take longer than the period, as we know it, to give everything back.
 	noRival := q.doubts[drip] > 0 && !q.plausible(counter) && (q.model == window || !q.plausible(bucket) && !q.plausible(gcra))
 	trusted := cy.Trusted() && period > 0 && !q.crowd.Present() && q.price.Source != measure.Estimated
-	// That risk is run where waiting for each probe's answer would lose a third of the pace or more.
-	slow := q.latency.Usual() > max(period/2, measure.Transit)
+	slow := q.latency.Usual() > max(costlyTrip*period, measure.Transit) // and so worth that risk
 	if !worthwhile || !trusted || !noRival && !slow {
 		return never
 	}

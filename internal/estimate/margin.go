@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	// widestMargin is the largest part of a quota that is left unspent for any one reason. Where what is
-	// held back is lost at each reset, it is half of this.
+	// widestMargin is the largest part of a quota that is left unspent for any one reason.
 	widestMargin = 0.25
+	// widestLoss takes its place where what is held back is lost at each reset.
+	widestLoss = 0.125
 	// estimateMargin is the least part of a quota that is kept against errors in estimated costs.
 	estimateMargin = 0.02
 	// estimateError is the lasting relative error in the estimated cost of the calls in flight.
@@ -33,23 +34,23 @@ func (q *Quota) margin(d Demand) float64 {
 	if q.price.Source == measure.Estimated {
 		// The error shrinks as the scale is measured.
 		relativeError := estimateError + 1/float64(1+q.price.Measurements)
-		forThisCall := min(widestMargin/2*size, max(estimateMargin*size, measure.CostError*q.cost(d)))
+		forThisCall := min(widestLoss*size, max(estimateMargin*size, measure.CostError*q.cost(d)))
 		return margin + forThisCall + relativeError*q.ledger.InFlight*q.price.Scale
 	}
 	return margin + q.crowdMargin(q.cost(d))
 }
 
 func (q *Quota) crowdMargin(cost float64) float64 {
-	others, widest := q.crowd.Factor()-1, widestMargin*q.size()
+	others, size := q.crowd.Factor()-1, q.size()
 	switch {
 	case !q.crowd.Present():
 		return 0
 	case q.model == counter && !q.cycle.Brief(&q.newest):
 		// Over a second or two, neighbours make a bucket look like a counter, so both get the bucket's margin.
-		return min(widest/2, (others+counterBurstCalls)*cost)
+		return min(widestLoss*size, (others+counterBurstCalls)*cost)
 	case q.model.steady():
 		// This is the same for every caller: one that kept less would take the refill from all the rest.
-		return min(widest, max(widest/2, burstCalls*cost))
+		return min(widestMargin*size, max(widestLoss*size, burstCalls*cost))
 	}
-	return min(widest/2, math.Round(windowRounds*others)*cost) + crowdError*others*q.ledger.InFlight*q.price.Scale
+	return min(widestLoss*size, math.Round(windowRounds*others)*cost) + crowdError*others*q.ledger.InFlight*q.price.Scale
 }

@@ -42,11 +42,9 @@ type Quota struct {
 	supply     float64 // see resupply
 }
 
-const (
-	// sentHorizon is how far back, in seconds, the times of sending are kept: beyond the time that
-	// most answers take, in steps well under measure.Transit.
-	sentHorizon = 16
-)
+// sentHorizon is how far back, in seconds, the times of sending are kept: beyond the time that most
+// answers take, in steps well under measure.Transit.
+const sentHorizon = 16
 
 // NewQuota returns a quota of which no count has been seen, and whose calls' costs come from source.
 func NewQuota(source measure.Source) *Quota {

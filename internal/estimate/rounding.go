@@ -8,6 +8,8 @@ const (
 	// mostLateness is the longest, in seconds, that a server which rounds up is allowed to be late. One
 	// that is later still is taken to round down.
 	mostLateness = 0.2
+	// latenessStep is what each rejection adds to the allowance, so that it costs two at most.
+	latenessStep = 0.1
 	// roundPeriod, in seconds, divides nearly every period that is longer than it.
 	roundPeriod = 5
 )
@@ -62,7 +64,7 @@ func (q *Quota) learnRounding(ch *change, named seconds) {
 		}
 	case ch.Sent < named:
 	case !ch.Absolute && ch.Told > 0 && cy.Lateness < mostLateness:
-		cy.Lateness = min(cy.Lateness+mostLateness/2, mostLateness) // it still names a wait, so it rounds up
+		cy.Lateness = min(cy.Lateness+latenessStep, mostLateness) // it still names a wait, so it rounds up
 	default:
 		cy.Late = true
 	}

@@ -10,6 +10,8 @@ import (
 const (
 	// cheapShare is the part of a period that may be lost to waiting before it is worth a risk to save it.
 	cheapShare = 0.05
+	// headStartShare is the same for a head start, whose risk is smaller.
+	headStartShare = 0.025
 	// marginLapse is how long, in seconds, a margin stays untouched when nothing is heard.
 	marginLapse = 120
 	// overduePeriods is how many periods a steady refill may yield nothing before a probe goes anyway. A
@@ -89,7 +91,7 @@ func (q *Quota) creditAt(now seconds, want float64) seconds {
 	case short <= 0:
 		return now
 	case q.model == counter:
-		return bisect(now, q.cycle.Reset.Hi+q.cycle.Period, func(at seconds) bool { return q.credit(at) >= want })
+		return span{Lo: now, Hi: q.cycle.Reset.Hi + q.cycle.Period}.First(func(at seconds) bool { return q.credit(at) >= want })
 	case q.model.steady():
 		return now + short/q.rate + tiny
 	}
@@ -147,7 +149,7 @@ func (q *Quota) refillAt(need float64) seconds {
 func (q *Quota) headStart() seconds {
 	l := &q.latency
 	known := l.Samples() == measure.LatencyMemory && l.Usual() <= measure.Transit && !q.secondHand
-	if !known || l.Usual() < cheapShare/2*q.cycle.Period || q.roundsUp() && !q.cycle.BorneOut {
+	if !known || l.Usual() < headStartShare*q.cycle.Period || q.roundsUp() && !q.cycle.BorneOut {
 		return 0
 	}
 	return l.Least() - l.Fixed() // the fixed part is already off every count's moment

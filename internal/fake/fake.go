@@ -116,7 +116,8 @@ func (s *Script) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
 		var err error
 		body, err = io.ReadAll(req.Body)
-		if _ = req.Body.Close(); err != nil {
+		_ = req.Body.Close()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -18,9 +18,12 @@ const (
 	// window is how many of the latest calls make up a route's usual latency. Its slowest
 	// twentieth is 25 calls: enough to give a steady tail, and soon replaced when latency rises.
 	window = 500
-	// outlierFactor bounds the delay, as a multiple of the 90th percentile. Where over 5% of calls
+	// A call is hedged past slowPercentile of latency, which is as many as the allowance pays for.
+	slowPercentile = 95
+	// outlierFactor bounds the delay, as a multiple of usualPercentile. Where over 5% of calls
 	// stall, the 95th percentile is itself a stall, and waiting for it would save none of them.
-	outlierFactor = 2
+	outlierFactor   = 2
+	usualPercentile = 90
 	// margin is added to the delay, so that a call which takes just the usual time is not hedged.
 	// It is about what a timer can be late by.
 	margin = time.Millisecond
@@ -45,7 +48,7 @@ func (r *Route) Delay() (time.Duration, bool) {
 	if len(r.sorted) < callsPerHedge {
 		return 0, false
 	}
-	tail := min(r.percentileLocked(95), outlierFactor*r.percentileLocked(90))
+	tail := min(r.percentileLocked(slowPercentile), outlierFactor*r.percentileLocked(usualPercentile))
 	return tail + margin, true
 }
 

@@ -115,7 +115,8 @@ func (m *memoryStore) apply(s policy.Step) policy.Tally {
 	if at := now.Add(-s.NoteAge); s.Epoch == r.Epoch && s.Note != "" && !at.Before(r.noteAt) {
 		r.Note, r.noteAt, r.NoteTotal = s.Note, at, r.Used+r.Held
 	}
-	if r.Granted = min(s.Want, s.Ceiling-r.Used-r.Held); s.Epoch != r.Epoch || r.Granted < s.Least || r.Granted <= 0 {
+	r.Granted = min(s.Want, s.Ceiling-r.Used-r.Held)
+	if s.Epoch != r.Epoch || r.Granted < s.Least || r.Granted <= 0 {
 		r.Granted = 0
 	} else {
 		r.Held, r.Ceiling, r.ceilingAt = r.Held+r.Granted, s.Ceiling, now

@@ -81,13 +81,16 @@ func (p *slotPool) checkLeased(seconds, *limiter.Demand) limiter.Hold { return l
 // and a ceiling worked out one round trip ago would always be too low.
 func (p *slotPool) prepare(_ seconds, step *policy.Step) { step.Used, step.Known = step.InFlight, 0 }
 
+// quickTrip is the round trip below which a store that has not answered in storeTimeout is more likely down than slow.
+const quickTrip = storeTimeout / 2
+
 func (p *slotPool) follow(now seconds, a *answer) {
 	p.heard = true
 	p.unleased = 0
 	// Others may be granted the free slots meanwhile. That risk is worth taking if they are many, or if
 	// the store is usually quick, so that a wait is likely to be the start of an outage.
 	free := math.Floor(p.free() / p.parts())
-	if free >= scarceCalls || p.trip() < storeTimeout/2 {
+	if free >= scarceCalls || p.trip() < quickTrip {
 		p.unleased = free
 	}
 	if a.Granted > 0 {

@@ -26,6 +26,8 @@ const (
 	// lateFactor is how many times its best usual latency a call must have waited, for its timeout to be
 	// the server's doing and not that of too short a deadline.
 	lateFactor = 1.5
+	// overtakingShare is the part of that wait within which a later call's answer shows the server not to be slow.
+	overtakingShare = 0.5
 )
 
 // Add takes in a call that was answered.
@@ -56,9 +58,9 @@ func (h *History) Usual() moment.Seconds { return h.latency.Usual() }
 func (h *History) Tail() moment.Seconds { return h.Usual() + tailDeviations*h.deviation }
 
 // IsOverdue reports whether a call that is still unanswered shows the server to be slow for everyone: it
-// has waited well past the usual time, and was not overtaken by a later call in half that time.
+// has waited well past the usual time, and was not overtaken by a later, much quicker call.
 func (h *History) IsOverdue(sent, now seconds) bool {
 	waited := now - sent
-	overtaken := h.lastSent >= sent && h.lastTook < waited/2
+	overtaken := h.lastSent >= sent && h.lastTook < overtakingShare*waited
 	return h.Answered() && waited > lateFactor*h.best && !overtaken
 }

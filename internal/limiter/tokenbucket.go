@@ -90,6 +90,9 @@ func (b *TokenBucket) Take(now seconds, c *Claim) {
 	b.ledger.Open(now, c.Cost)
 }
 
+// mostHeldBack is the largest part of a burst by which the refill is held back, so that a small one still flows.
+const mostHeldBack = 0.5
+
 // Settle implements [Limiter]. It holds the refill back by one trip: the server's bucket starts to
 // refill only when the burst reaches it, and a later call may travel faster.
 func (b *TokenBucket) Settle(now seconds, c *Claim, o *Outcome) Finding {
@@ -102,7 +105,7 @@ func (b *TokenBucket) Settle(now seconds, c *Claim, o *Outcome) Finding {
 	}
 	b.ledger.Close(c.Cost, charged)
 	if b.leftFull < moment.Never {
-		b.level -= min(b.rate*min(now-b.leftFull, measure.Transit), b.burst/2)
+		b.level -= min(b.rate*min(now-b.leftFull, measure.Transit), mostHeldBack*b.burst)
 		b.leftFull = moment.Never
 	}
 	return Finding{}

@@ -9,6 +9,8 @@ const (
 	// LatencyMemory is the number of answers that the averages rest on: enough to smooth a network's
 	// jitter, and few enough to forget the first, cold connections.
 	LatencyMemory = 16
+	// leastSamples is the number of answers from which the quickest says anything.
+	leastSamples = 4
 	// fixedSlack, in seconds, is kept back from the fixed part of a trip, against a scheduler's jitter.
 	fixedSlack = 0.015
 	// patientTrips is how many usual round trips pass before an answer is taken to be lost.
@@ -50,7 +52,7 @@ func (l *Latency) Samples() int { return l.samples }
 // is timed from another, since the second takes as long to arrive as the first did. An answer may
 // be as much quicker than the quickest yet as that one was than the usual.
 func (l *Latency) Fixed() moment.Seconds {
-	if l.samples < LatencyMemory/4 {
+	if l.samples < leastSamples {
 		return 0
 	}
 	return Span{0, 2 * Transit}.Clamp(2*l.least - l.usual - fixedSlack)

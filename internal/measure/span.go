@@ -64,3 +64,18 @@ func (s *Span) Narrow(to Span) bool {
 	*s = s.within(to)
 	return true
 }
+
+// First finds the first moment of s at which reached holds, to a millisecond, or never if it does not by the end.
+func (s Span) First(reached func(seconds) bool) moment.Seconds {
+	if s.Hi <= s.Lo || !reached(s.Hi) {
+		return never
+	}
+	for s.Width() > Millisecond {
+		if reached(s.Mid()) {
+			s.Hi = s.Mid()
+		} else {
+			s.Lo = s.Mid()
+		}
+	}
+	return s.Hi
+}

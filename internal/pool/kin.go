@@ -45,7 +45,8 @@ const (
 	// longestRun bounds the counts that are kept for a member.
 	longestRun = 64
 	// kinEvidence is how often a stretch of counts must pass from one member to another. A quota too
-	// small for that takes a third of itself, and leastKinEvidence at least.
+	// small for that takes itself over kinDivisor, which one window can show, and leastKinEvidence at least.
+	kinDivisor       = 3
 	kinEvidence      = 12
 	leastKinEvidence = 3
 	// largestCount keeps to the counts that a float64 can step through.
@@ -73,7 +74,7 @@ func (p *pool) noteCount(m *member, t *pacer.Ticket, report *parse.Report, now s
 	if m.run.gaps() <= m.run.inFlight {
 		return // Its own unanswered calls may yet fill the gaps.
 	}
-	needed := min(max(int(l.Quota/3), leastKinEvidence), kinEvidence) << p.mistakes
+	needed := min(max(int(l.Quota/kinDivisor), leastKinEvidence), kinEvidence) << p.mistakes
 	stretch := p.stretchAround(m, l.Remaining)
 	if len(stretch) <= needed {
 		return

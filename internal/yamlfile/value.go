@@ -56,7 +56,8 @@ func (v Value) of(node *yaml.Node) Value {
 	if v.values++; v.values > maxValues {
 		v.Fail("the file expands to more than %d values", maxValues)
 	}
-	if v.node = node; node.Alias != nil {
+	v.node = node
+	if node.Alias != nil {
 		v.node = node.Alias
 	}
 	return v

@@ -55,13 +55,15 @@ func (c *command) run(ctx context.Context, t *testing.T, stdout, stderr io.Write
 	}
 
 	r := report{clients: clients()}
-	if r.overheads, err = overheads(r.clients); err != nil {
+	r.overheads, err = overheads(r.clients)
+	if err != nil {
 		return err
 	}
 	// The allowance is for backoff, which does not shrink with the period.
 	patience := 9*c.Period + 20*time.Second
 	fmt.Fprintf(stderr, "Running %d jobs. Those on sockets run side by side, for at most %v.\n", len(chosen)*len(r.clients), patience)
-	if r.rows, err = runAll(ctx, t, chosen, r.clients, patience); err != nil {
+	r.rows, err = runAll(ctx, t, chosen, r.clients, patience)
+	if err != nil {
 		return err
 	}
 	if err := r.print(stdout); err != nil || c.Chart == "" {

@@ -39,7 +39,8 @@ func runAll(ctx context.Context, t *testing.T, scenarios []scenario, clients []c
 		// These load the machine, so they run before anything is timed by the real clock.
 		for j, c := range clients {
 			var err error
-			if rows[i].outcomes[j], err = runVirtual(t, s, c); err != nil {
+			rows[i].outcomes[j], err = runVirtual(t, s, c)
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", s.Name, err)
 			}
 			if ctx.Err() != nil {

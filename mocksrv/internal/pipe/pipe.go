@@ -87,7 +87,8 @@ func (p *Pipe) Write(b []byte) (int, error) {
 		if due {
 			p.Flush()
 		}
-		if written += n; written == len(b) {
+		written += n
+		if written == len(b) {
 			return written, nil
 		}
 		select {
