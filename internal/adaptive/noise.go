@@ -1,6 +1,10 @@
 package adaptive
 
-import "math"
+import (
+	"math"
+
+	"github.com/headroom/headroom/internal/moment"
+)
 
 // noise is the share of calls that a server fails at any load, and a test for failures beyond it.
 //
@@ -33,10 +37,9 @@ const (
 	// failures in a row be a signal from a clean server. calmNoise is the least share assumed then.
 	calmThreshold = 10
 	calmNoise     = 0.01
-	// strictThreshold and strictNoise apply while a limit is being followed. They let one failure
-	// be a signal from a clean server, since each failure that is waited for is a rejection.
+	// strictThreshold applies while a limit is being followed, and no noise is then assumed. That lets one
+	// failure be a signal from a clean server, since each failure that is waited for is a rejection.
 	strictThreshold = 4
-	strictNoise     = 0.0003
 	// strictExcess is the share of failures that is looked for then, on top of strictFactor times the noise,
 	// which chance seldom reaches.
 	strictExcess = 0.02
@@ -53,7 +56,7 @@ func (n *noise) shareOf(failures float64) float64 {
 // hypotheses returns the share of failures from noise, and the one that would mean trouble.
 func (n *noise) hypotheses(strict bool) (usual, trouble float64) {
 	if strict {
-		usual = max(n.share(), strictNoise)
+		usual = max(n.share(), moment.Tiny)
 		return usual, min(strictFactor*usual+strictExcess, (1+usual)/2)
 	}
 	// Few calls say little, so at first the server is given the benefit of the doubt.

@@ -114,3 +114,14 @@ func TestAuditsComeMoreRarelyAsTheyArePassed(t *testing.T) {
 		}
 	}
 }
+
+func TestFailuresSeveralTimesTheNoiseAreASignalUnderALimit(t *testing.T) {
+	n, signal := noiseOf(900, 20), false
+	for range 10 {
+		signal = signal || n.failed(true, 1)
+		for range 7 {
+			n.succeeded(true)
+		}
+	}
+	assert.True(t, signal, "one call in eight fails, where one in fifty did")
+}

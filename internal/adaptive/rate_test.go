@@ -186,3 +186,12 @@ func TestRunThatSpentSavings(t *testing.T) {
 	r.previousSpell = 5
 	assert.False(t, r.spentSavings(0.1), "little was saved")
 }
+
+func TestWaitingForASlowAnswerIsNoLull(t *testing.T) {
+	const latency = 5
+	for quiet, accepted := range map[seconds]float64{8: 7, 30: 0} {
+		r := run{began: 1, last: 2, accepted: 7}
+		r.age(2+quiet, latency, 7)
+		assert.InDelta(t, accepted, r.accepted, 0, "after %v s", quiet)
+	}
+}

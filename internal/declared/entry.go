@@ -21,6 +21,9 @@ type entry struct {
 	routes int
 	// rate and slots are each nil if the limit has no such part.
 	rate, slots *queue.Budget
+	// bucket and concurrency are their limiters, apart from any fleet.
+	bucket      *limiter.TokenBucket
+	concurrency *limiter.Slots
 }
 
 func period(l *policy.Limit) seconds  { return cmp.Or(l.Per.Seconds(), 1) }
@@ -76,18 +79,20 @@ func (t *Table) tune(e *entry, now seconds) {
 		perSecond, burst := l.Rate/period(l), cmp.Or(l.Burst, 1)
 		maxCost := max(burst, l.Rate, 1)
 		if e.rate == nil {
-			e.rate = t.newBudget(limiter.NewTokenBucket(perSecond, burst, maxCost), name, unit(l))
+			e.bucket = limiter.NewTokenBucket(perSecond, burst, maxCost)
+			e.rate = t.newBudget(e.bucket, name, unit(l))
 		} else {
-			e.rate.Limiter.(*limiter.TokenBucket).Resize(now, perSecond, burst, maxCost)
+			e.bucket.Resize(now, perSecond, burst, maxCost)
 			t.Queue.Revise(e.rate)
 		}
 	}
 	switch total := float64(l.Concurrency); {
 	case total == 0:
 	case e.slots == nil:
-		e.slots = t.newBudget(limiter.NewSlots(total), name.Child(), parse.ConcurrentRequests)
+		e.concurrency = limiter.NewSlots(total)
+		e.slots = t.newBudget(e.concurrency, name.Child(), parse.ConcurrentRequests)
 	default:
-		e.slots.Limiter.(*limiter.Slots).Resize(total)
+		e.concurrency.Resize(total)
 		t.Queue.Revise(e.slots)
 	}
 }

@@ -148,3 +148,38 @@ func TestAnyCountsLeaveAQuotaUsable(t *testing.T) {
 		}
 	}
 }
+
+// answeredIn gives a quota a history of answers that each took so long.
+func (s *script) answeredIn(took seconds) {
+	s.latency = measure.Latency{}
+	for range measure.LatencyMemory {
+		s.latency.Add(took)
+	}
+}
+
+func TestHeadStartIsRiskedOnlyWhereItSavesMuch(t *testing.T) {
+	for period, want := range map[seconds]bool{2: true, 20: false} {
+		s := sized(10)
+		s.answeredIn(0.1)
+		s.cycle.Period = period
+		assert.Equal(t, want, s.headStart() > 0, "with a period of %v s", period)
+	}
+}
+
+func TestOwnRecordIsSpentAgainstARivalModelOnlyIfAnswersAreSlow(t *testing.T) {
+	for took, want := range map[seconds]bool{2: false, 8: true} {
+		s := sized(10)
+		s.play(step{at: 1, left: 0, reset: 10})
+		s.answeredIn(took)
+		s.cycle.Passed, s.cycle.Strangers, s.doubts = 1, 0, doubts{}
+		assert.Equal(t, want, s.expiryAt(1) < never, "with answers in %v s", took)
+	}
+}
+
+func TestServerThatKeepsRejectingAfterItsResetIsSoonTakenToRoundDown(t *testing.T) {
+	s, rejections := sized(10), 0
+	for ; !s.cycle.Late; rejections++ {
+		s.learnRounding(&change{count: &count{Rejected: true, Sent: 61, Told: 1}}, 60)
+	}
+	assert.Equal(t, 3, rejections)
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -218,4 +219,18 @@ func TestTroubleEndsAndFreesItsRoutes(t *testing.T) {
 	assert.Empty(t, r.active)
 	assert.Same(t, trouble, r.block("/b"), "it takes over the watch")
 	assert.False(t, r.isHeld("/a"))
+}
+
+func TestWatchIsQuietOnlyWhileNothingIsSuspectedOrHeld(t *testing.T) {
+	r := newRig(t)
+	assert.False(t, r.IsQuiet(), "it has no limiter yet to count a call")
+	r.answer("/a")
+	assert.True(t, r.IsQuiet())
+	r.fail("/a")
+	assert.False(t, r.IsQuiet())
+	r.answer(slices.Repeat([]string{"/a"}, 20)...)
+	assert.True(t, r.IsQuiet())
+	r.fail(slices.Repeat([]string{"/b"}, 20)...)
+	r.answer("/a")
+	assert.False(t, r.IsQuiet(), "another route is held")
 }

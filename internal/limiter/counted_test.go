@@ -167,3 +167,9 @@ func TestTokenBucketRefillsFromWhenTheBurstArrived(t *testing.T) {
 		assert.InDelta(t, left, b.State(1+trip).Remaining, 0.001, "after an answer in %v s", trip)
 	}
 }
+
+func TestQuickTokenBucketIsHeldBackByOnlyPartOfItsBurst(t *testing.T) {
+	b := NewTokenBucket(100, 10, 10)
+	b.Settle(1.3, takeOne(b, 1), &Outcome{})
+	assert.InDelta(t, 4, b.level, 1)
+}

@@ -30,4 +30,6 @@ func TestWhenACallIsOverdue(t *testing.T) {
 	assert.True(t, h.IsOverdue(10, 14))
 	h.Add(12, 13)
 	assert.False(t, h.IsOverdue(10, 14), "a later call was quick")
+	h.Add(20.5, 24)
+	assert.True(t, h.IsOverdue(20, 24), "a later call was nearly as slow")
 }

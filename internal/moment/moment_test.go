@@ -1,7 +1,9 @@
 package moment
 
 import (
+	"math"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -19,4 +21,30 @@ func TestTinyOutweighsRoundingAndNoWait(t *testing.T) {
 	tenYears := Of(10 * 365 * 24 * time.Hour)
 	assert.Greater(t, tenYears+Tiny/8, tenYears, "a few roundings in a process that has run for years")
 	assert.Less(t, Duration(Tiny), 5*time.Microsecond, "every alarm is this much late")
+}
+
+func TestInstantsFollowTheClock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var wall WallClock
+		start := Now()
+		for _, step := range []time.Duration{0, time.Millisecond, time.Hour} {
+			time.Sleep(step)
+			assert.True(t, time.Now().Equal(wall.At(Now())))
+		}
+		assert.Equal(t, time.Hour+time.Millisecond, Now().Sub(start))
+	})
+	assert.False(t, Now().IsZero())
+	assert.Greater(t, Now().Add(math.MaxInt64), Now(), "a wait without end does not overflow")
+}
+
+func TestWallClockNoticesAStepWithinASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var wall WallClock
+		wall.At(Now())
+		wall.ahead.Add(int64(time.Hour))
+		time.Sleep(100 * time.Millisecond)
+		assert.Equal(t, time.Hour, time.Until(wall.At(Now())), "it does not ask the system for every call")
+		time.Sleep(400 * time.Millisecond)
+		assert.Zero(t, time.Until(wall.At(Now())))
+	})
 }
