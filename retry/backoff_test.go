@@ -85,11 +85,14 @@ func TestDelay(t *testing.T) {
 		"spent quota, with pacing": {retry.Attempt{Report: spent, Paced: true}, retry.Throttled, 0, s, s, s + s/10},
 	} {
 		t.Run(name, func(t *testing.T) {
+			var longest time.Duration
 			for range 100 {
 				delay, least := retry.Delay(func(retry.Attempt) time.Duration { return c.backoff }, c.attempt, c.class)
+				longest = max(longest, delay)
 				require.Equal(t, c.least, least)
 				require.True(t, c.low <= delay && delay <= c.high, "delay %v", delay)
 			}
+			assert.GreaterOrEqual(t, longest, c.low+(c.high-c.low)/2, "the delays spread over their range")
 		})
 	}
 }

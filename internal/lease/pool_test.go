@@ -166,6 +166,7 @@ func TestSlots(t *testing.T) {
 		calls        int
 	}{
 		"a stall: a part of the free ones": {near, 4, false, 2},
+		"the same in another zone":         {0.01, 4, false, 2},
 		"a slow store: none":               {0.06, 4, false, 0},
 		"an outage: a part of all of them": {near, 12, true, 3},
 	} {

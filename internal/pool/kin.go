@@ -74,9 +74,8 @@ func (p *pool) noteCount(m *member, t *pacer.Ticket, report *parse.Report, now s
 	if m.run.gaps() <= m.run.inFlight {
 		return // Its own unanswered calls may yet fill the gaps.
 	}
-	needed := min(max(int(l.Quota/kinDivisor), leastKinEvidence), kinEvidence) << p.mistakes
 	stretch := p.stretchAround(m, l.Remaining)
-	if len(stretch) <= needed {
+	if len(stretch) <= p.turnsNeeded(l.Quota) {
 		return
 	}
 	for _, other := range p.members {
@@ -85,6 +84,11 @@ func (p *pool) noteCount(m *member, t *pacer.Ticket, report *parse.Report, now s
 			p.join(m, other)
 		}
 	}
+}
+
+// turnsNeeded is how often the counts of a quota must pass between members to show that they share it.
+func (k *kinship) turnsNeeded(quota float64) int {
+	return min(max(int(quota/kinDivisor), leastKinEvidence), kinEvidence) << k.mistakes
 }
 
 func (r *run) add(c counter, count float64, sent, now seconds) {

@@ -20,41 +20,48 @@ func (t *Ticket) obstacle(now seconds) (worst *obstacle) {
 	t.Owner.Predict(now)
 	for i := range t.Draws {
 		d := &t.Draws[i]
-		if d.Free {
+		d.InBatch = d.Budget.isBatch(t, now)
+		if d.Free || d.isClear(now) {
 			continue
 		}
-		b := d.Budget
-		d.InBatch = b.isBatch(t, now)
-		h := b.Limiter.Check(now, &d.Demand)
-		if h.Until <= now && !b.IsPaused(now) && !b.hasClaimants() {
-			continue
-		}
-		if d.holds(t, &h, now) && (worst == nil || rank(h.Until, now) > rank(worst.Until, now)) {
-			worst = &obstacle{d, h}
+		if o := d.obstacle(t, now); o != nil && (worst == nil || rank(o.Until, now) > rank(worst.Until, now)) {
+			worst = o
 		}
 	}
 	return worst
 }
 
-// holds turns the hold of the draw's limiter into that of its budget, with its pause, its probes and its
-// line. It reports whether that keeps t from going.
-func (d *Draw) holds(t *Ticket, h *limiter.Hold, now seconds) bool {
+// isClear reports a budget that can pay for the draw, and has neither a pause nor other calls to serve.
+func (d *Draw) isClear(now seconds) bool {
 	b := d.Budget
-	b.Pause.addTo(h, now)
+	return !b.hasClaimants() && !b.IsPaused(now) && b.Limiter.Check(now, &d.Demand).Until <= now
+}
+
+// check says what holds a call at the draw's budget, be it the limiter or a pause.
+func (d *Draw) check(now seconds) limiter.Hold {
+	h := d.Budget.Limiter.Check(now, &d.Demand)
+	d.Budget.Pause.addTo(&h, now)
+	return h
+}
+
+// obstacle returns what holds t at the draw's budget, allowing for probes and for its line, or nil.
+func (d *Draw) obstacle(t *Ticket, now seconds) *obstacle {
+	h := d.check(now)
 	if !t.isLateRetry(now) {
-		if h.YieldsAfter > 0 && now >= t.yieldsAt(*h) {
-			return false
+		if h.YieldsAfter > 0 && now >= t.yieldsAt(h) {
+			return nil
 		}
 		if h.Until > now {
-			d.planProbe(t, h, now)
+			d.planProbe(t, &h, now)
 		}
 	}
 	if h.Until > now {
-		return true
+		return &obstacle{d, h}
 	}
-	until, owed := b.owesEarlierCall(t, d, now)
-	*h = limiter.Hold{Until: until, Reason: hooks.WaitQuota, Unsure: b.Role == Learned}
-	return owed && !d.isProbe(now)
+	if until, owed := d.Budget.owesEarlierCall(t, d, now); owed && !d.isProbe(now) {
+		return &obstacle{d, limiter.Hold{Until: until, Reason: hooks.WaitQuota, Unsure: d.Budget.Role == Learned}}
+	}
+	return nil
 }
 
 // isLateRetry reports a retry that has less time left than an answer takes. No hold makes an exception for it,

@@ -196,8 +196,7 @@ func (t *Ticket) NextWait(now seconds) (least, patience time.Duration) {
 			continue
 		}
 		d.InBatch = b.isBatch(t, now)
-		h := b.Limiter.Check(now, &d.Demand)
-		b.Pause.addTo(&h, now)
+		h := d.check(now)
 		if h.Until > now && !h.Guess && !h.Unsure {
 			until = max(until, b.Forecast(now, &d.Demand, 0))
 		}
