@@ -158,30 +158,28 @@ func releaseAtEnd(req *http.Request, resp *http.Response, release func()) {
 
 // describeOutcome fills in a zero Outcome with what an attempt shows about the server.
 func describeOutcome(o *pacer.Outcome, a *call.Attempt, responded bool) {
+	if responded {
+		o.Report, o.Unavailable = &a.Report, a.Status == http.StatusServiceUnavailable
+		o.Success, o.NotModified = a.Status < http.StatusBadRequest, a.Status == http.StatusNotModified
+	}
+	if responded && a.Class == retry.Answered && !a.Throttled && a.Status < http.StatusInternalServerError {
+		o.Result = limiter.Answered
+		return
+	}
 	o.NeverSent, o.Retryable = a.NeverSent, a.Retryable()
 	passing := a.Class == retry.Transient || a.Class == retry.Refused
 	switch {
 	case a.Throttled && a.Class != retry.Permanent:
-		o.Result = limiter.Throttled
+		o.Result, o.Wait, o.UsualWait = limiter.Throttled, a.Report.RetryAfter, a.Report.DefaultPause
 	case a.Failure == failure.Timeout && !a.NeverSent:
 		o.Result = limiter.TimedOut
 	case passing && (!responded || a.Status >= http.StatusInternalServerError):
 		o.Result = limiter.Failed
-	case !responded, a.Class != retry.Answered, a.Status >= http.StatusInternalServerError:
-		o.Result = limiter.Inconclusive
+		if o.Unavailable && a.Report.Verdict == parse.NoVerdict {
+			o.Wait = a.Report.RetryAfter
+		}
 	default:
-		o.Result = limiter.Answered
-	}
-	if !responded {
-		return
-	}
-	o.Report, o.Unavailable = &a.Report, a.Status == http.StatusServiceUnavailable
-	o.Success, o.NotModified = a.Status < http.StatusBadRequest, a.Status == http.StatusNotModified
-	switch {
-	case o.Result == limiter.Throttled:
-		o.Wait, o.UsualWait = a.Report.RetryAfter, a.Report.DefaultPause
-	case o.Result == limiter.Failed && o.Unavailable && a.Report.Verdict == parse.NoVerdict:
-		o.Wait = a.Report.RetryAfter
+		o.Result = limiter.Inconclusive
 	}
 }
 

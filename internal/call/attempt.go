@@ -158,6 +158,12 @@ func (a *Attempt) Describe(req *http.Request, resp *http.Response, err error) re
 // unless they have run. It is apart from sending so that the pacer has settled by then, and a slow
 // hook cannot delay a pause.
 func (a *Attempt) End(resp *http.Response) {
+	if a.Unsent != nil || a.Unannounced && a.HasHooks() {
+		a.end(resp)
+	}
+}
+
+func (a *Attempt) end(resp *http.Response) {
 	a.closeUnsent()
 	if a.Unannounced {
 		a.Unannounced = false

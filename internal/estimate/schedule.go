@@ -50,7 +50,7 @@ func (q *Quota) Check(now seconds, d Demand) Hold {
 		return Hold{Until: now}
 	}
 	need, inFlight := q.need(d), q.ledger.Calls > 0
-	want := min(need+q.margin(d), max(q.size(), need)) - tiny
+	want := span{Lo: need, Hi: q.size()}.Clamp(need+q.margin(d)) - tiny
 	q.wanted = want + 2*tiny
 	at := q.creditAt(now, want)
 	if at <= now {

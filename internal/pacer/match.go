@@ -74,7 +74,7 @@ func (p *Pacer) linkFor(t *Ticket, now seconds) *link {
 		k := &r.links[i]
 		switch q := k.quota; {
 		case !q.isCalled(l, name, pk) || t.hasCounted(q):
-		case p.misfits(t, k, now):
+		case t.mayBeMisfit(q) && p.misfits(t, k, now):
 			p.part(t, i, now)
 			return p.newLink(t, name, pk, true, now)
 		default:
@@ -129,13 +129,15 @@ func (t *Ticket) compare(q *quota, now seconds) limiter.Match {
 	return q.Limiter.Compare(now, new(limiter.Claim), &t.outcome)
 }
 
+// mayBeMisfit reports that it is only inferred that t spends from the same counter as q's other calls.
+func (t *Ticket) mayBeMisfit(q *quota) bool {
+	return t.route.account.merged || t.Kin != "" || q.shared && q.links != 1
+}
+
 // misfits reports that a route's counts have shown it to have a counter of its own after all. In a merged
 // account such counts show the same of the credentials.
 func (p *Pacer) misfits(t *Ticket, k *link, now seconds) bool {
 	q, a := k.quota, t.route.account
-	if !a.merged && t.Kin == "" && (!q.shared || q.links == 1) {
-		return false
-	}
 	switch {
 	case t.compare(q, now) == limiter.Impossible:
 		k.misfits++

@@ -54,11 +54,19 @@ var ambiguousParams = byLength("key", "token", "client_id", "appid", "app_id")
 // credentials yields the parts of a request's headers and query that identify its caller, in no fixed order.
 // It reports whether there was any.
 func credentials(req *http.Request, yield func(name, value string)) (found bool) {
-	inHeader := headerCredentials(req.Header, yield)
-	found = inHeader
-	for query := req.URL.RawQuery; query != ""; {
-		var pair string
-		pair, query, _ = strings.Cut(query, "&")
+	found = headerCredentials(req.Header, yield)
+	if req.URL.RawQuery != "" {
+		found = queryCredentials(req.URL.RawQuery, found, yield) || found
+	}
+	if user := req.URL.User; user != nil {
+		yield("user", user.Username())
+		return true
+	}
+	return found
+}
+
+func queryCredentials(query string, inHeader bool, yield func(name, value string)) (found bool) {
+	for pair := range strings.SplitSeq(query, "&") {
 		written, value, _ := strings.Cut(pair, "=")
 		name := credentialParam(written, inHeader)
 		if name == "" {
@@ -69,10 +77,6 @@ func credentials(req *http.Request, yield func(name, value string)) (found bool)
 		}
 		yield(name, value)
 		found = true
-	}
-	if user := req.URL.User; user != nil {
-		yield("user", user.Username())
-		return true
 	}
 	return found
 }
