@@ -82,6 +82,7 @@ func orUnknown(n *float64) float64 {
 }
 
 func TestSamples(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	var r parse.Report // Reused, so that anything left from one case shows in the next.
 	for _, s := range samples(t) {

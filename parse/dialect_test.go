@@ -12,6 +12,7 @@ import (
 type roles = map[string]parse.Role
 
 func TestOwnDialectComesFirst(t *testing.T) {
+	t.Parallel()
 	acme := parse.Dialect{
 		Name: "acme", When: []string{"Acme-Trace"}, Unit: "credits", DefaultPause: time.Hour, RejectsWith: 402,
 		Headers: roles{"x-ratelimit-remaining": parse.RoleRemaining, "X-RATELIMIT-RESET": parse.RoleResetMillis},
@@ -31,6 +32,7 @@ func TestOwnDialectComesFirst(t *testing.T) {
 }
 
 func TestOwnDialectWithOddNames(t *testing.T) {
+	t.Parallel()
 	p := newParser(t, parse.Dialect{Name: "acme", Headers: roles{"Q": parse.RoleQuota, "Left-{name}-Now": parse.RoleRemaining, "Wait": parse.RoleRetryAfter}})
 	r, _ := p.Explain(429, header("Q: 5 | Left-Search-Now: 2 | Left-Now: 1 | Wait: 3"), now)
 	assert.Equal(t, []string{"acme[search] 2 of ? requests, reset ?, window ?", "acme[] ? of 5 requests, reset ?, window ?"}, described(r))
@@ -38,6 +40,7 @@ func TestOwnDialectWithOddNames(t *testing.T) {
 }
 
 func TestBadDialects(t *testing.T) {
+	t.Parallel()
 	good := roles{"X-Left": parse.RoleRemaining}
 	for want, d := range map[string]parse.Dialect{
 		"needs a Name":                 {Headers: good},

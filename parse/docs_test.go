@@ -42,6 +42,7 @@ func codeSpans(cell string) (spans []string) {
 }
 
 func TestDocsListExactlyTheKnownHeaders(t *testing.T) {
+	t.Parallel()
 	want := map[string][]string{}
 	for _, d := range append(builtinHeaders(), standardFields()) {
 		names := slices.Concat(want[d.Name], slices.Collect(maps.Keys(d.Headers)), d.When)
@@ -64,6 +65,7 @@ func TestDocsListExactlyTheKnownHeaders(t *testing.T) {
 }
 
 func TestDocsShowEachProvidersDialect(t *testing.T) {
+	t.Parallel()
 	p, err := NewParser()
 	require.NoError(t, err)
 	for _, row := range docTable(t, "Providers") {
@@ -87,6 +89,7 @@ func TestDocsShowEachProvidersDialect(t *testing.T) {
 }
 
 func TestDocsListExactlyTheBuiltInRules(t *testing.T) {
+	t.Parallel()
 	statuses := map[string][]int{}
 	for _, d := range builtinRules() {
 		for _, rule := range d.Rules {

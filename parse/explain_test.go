@@ -7,6 +7,7 @@ import (
 )
 
 func TestExplainNamesEachIgnoredHeader(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	for line, want := range map[string]string{
 		"Retry-After: 5":                           "means nothing on a success",
@@ -35,6 +36,7 @@ func TestExplainNamesEachIgnoredHeader(t *testing.T) {
 }
 
 func TestExplainLeavesOtherHeadersAlone(t *testing.T) {
+	t.Parallel()
 	_, ignored := newParser(t).Explain(200, amongUsual(header(
 		"X-RateLimit-Limit: 5 | X-RateLimit-Resource: core | X-GitHub-Request-Id: 1 | Access-Control-Expose-Headers: Retry-After")), now)
 	assert.Empty(t, ignored)

@@ -10,6 +10,7 @@ import (
 )
 
 func TestLimitHeadersMasks(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	for line, want := range map[string]string{
 		"Retry-After: Tue, 10 Nov 2026 12:09:05 GMT":            "Tue, 10 Nov 2026 12:09:05 GMT",
@@ -37,6 +38,7 @@ func TestLimitHeadersMasks(t *testing.T) {
 }
 
 func TestLimitHeadersCopiesNothingElse(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	assert.Nil(t, p.LimitHeaders(nil))
 	assert.Nil(t, p.LimitHeaders(amongUsual(header("Set-Cookie: id=1 | X-GitHub-Request-Id: 1 | Age: 1"))))
@@ -48,6 +50,7 @@ func TestLimitHeadersCopiesNothingElse(t *testing.T) {
 }
 
 func TestLimitHeadersIsBounded(t *testing.T) {
+	t.Parallel()
 	h := header("Retry-After: 3")
 	for i := range 200 {
 		h.Add(fmt.Sprint("A-Limit-", i), "1")

@@ -58,6 +58,7 @@ func ask(t *testing.T, p *parse.Parser, srv *mocksrv.Server) (int, parse.Report)
 var silent = map[mocksrv.Dialect]bool{mocksrv.NoHeaders: false, mocksrv.RetryAfterOnly: true, "gemini": true, "dynamodb": false, "s3": false}
 
 func TestReadsTheTruthOfAFixedWindow(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	forRandomServers(t, func(t *testing.T, rnd *rand.Rand, cfg mocksrv.Config) {
 		quota, window := 1+rnd.IntN(8), time.Duration(1+rnd.IntN(900))*time.Second
@@ -105,6 +106,7 @@ func TestReadsTheTruthOfAFixedWindow(t *testing.T) {
 }
 
 func TestReadsEveryAlgorithmSoundly(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	algorithms := slices.DeleteFunc(mocksrv.Algorithms(), func(a mocksrv.Algorithm) bool { return a == mocksrv.Concurrency })
 	forRandomServers(t, func(t *testing.T, rnd *rand.Rand, cfg mocksrv.Config) {

@@ -48,6 +48,7 @@ func described(r parse.Report) []string {
 }
 
 func TestLimits(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name, headers string
 		want          []string
@@ -131,6 +132,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestResets(t *testing.T) {
+	t.Parallel()
 	const ms = time.Millisecond
 	for value, want := range map[string]struct {
 		wait, precision time.Duration
@@ -169,6 +171,7 @@ func TestResets(t *testing.T) {
 }
 
 func TestUnixTimesOnTheClockOfSynctest(t *testing.T) {
+	t.Parallel()
 	start := time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 	for _, value := range []string{"946684860", "946684860000"} {
 		r := parse.Response(&http.Response{Header: header("X-RateLimit-Reset: " + value)}, start)
@@ -177,6 +180,7 @@ func TestUnixTimesOnTheClockOfSynctest(t *testing.T) {
 }
 
 func TestPartitions(t *testing.T) {
+	t.Parallel()
 	for headers, want := range map[string][2]string{
 		"RateLimit: a;r=1;pk=:YWI=:":                                                 {"ab", ""},
 		"RateLimit: a;r=1;pk=:YWI:":                                                  {"ab", ""},
@@ -192,6 +196,7 @@ func TestPartitions(t *testing.T) {
 }
 
 func TestCostsAndRefills(t *testing.T) {
+	t.Parallel()
 	for headers, want := range map[string][2]float64{
 		"RateLimit: a;a=9;c=5":                                                                  {5, 0},
 		"RateLimit: a;a=9;w=1;c=0":                                                              {0, 0},
@@ -208,6 +213,7 @@ func TestCostsAndRefills(t *testing.T) {
 }
 
 func TestSignals(t *testing.T) {
+	t.Parallel()
 	const spent = "X-RateLimit-Remaining: 0"
 	nineSeconds := parse.Report{HasRetryAfter: true, RetryAfter: 9 * time.Second}
 	throttle := func(r parse.Report) parse.Report {
@@ -254,6 +260,7 @@ func TestSignals(t *testing.T) {
 }
 
 func TestBounds(t *testing.T) {
+	t.Parallel()
 	items := func(n int) string {
 		list := make([]string, n)
 		for i := range list {
@@ -283,6 +290,7 @@ func TestBounds(t *testing.T) {
 }
 
 func TestOddHeaderMaps(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	for _, h := range []http.Header{nil, {"": {"1"}}, {"Retry-After": nil, "Age": {}, "Date": {}, "Ratelimit": {""}}} {
 		r := read(429, "Retry-After: 1 | RateLimit: a;r=1")
@@ -292,6 +300,7 @@ func TestOddHeaderMaps(t *testing.T) {
 }
 
 func TestOneParserServesManyHosts(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	var wg sync.WaitGroup
 	for worker := range 4 {

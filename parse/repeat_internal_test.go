@@ -10,6 +10,7 @@ import (
 )
 
 func TestWhenARepeatedResponseIsCached(t *testing.T) {
+	t.Parallel()
 	isCached := func(remaining string, repeats int) bool {
 		p, err := NewParser()
 		require.NoError(t, err)

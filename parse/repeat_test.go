@@ -14,6 +14,7 @@ import (
 
 // A parser that has seen one response many times must read any change to it as a new parser would.
 func TestRepeatedResponsesReadAsFreshOnes(t *testing.T) {
+	t.Parallel()
 	number := regexp.MustCompile(`\d+`)
 	for _, s := range samples(t) {
 		h := http.Header{}

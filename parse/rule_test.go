@@ -173,6 +173,7 @@ var graphQLAnswers = []rejection{
 }
 
 func TestRules(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	for graphQL, cases := range map[bool][]rejection{false: rejections, true: graphQLAnswers} {
 		for _, c := range cases {
@@ -184,6 +185,7 @@ func TestRules(t *testing.T) {
 }
 
 func TestQueryThatFailedPartwayIsAThrottle(t *testing.T) {
+	t.Parallel()
 	c := rejection{status: 200, body: `{"errors":[{"message":"Throttled","path":["orders"]}],"data":null}`}
 	assert.True(t, c.read(newParser(t), parse.Body{GraphQL: true, ReadOnly: true}).Throttled)
 }
@@ -197,6 +199,7 @@ func compressed[W io.WriteCloser](newWriter func(io.Writer) W, text string) stri
 }
 
 func TestCompressedBodies(t *testing.T) {
+	t.Parallel()
 	p, wait := newParser(t), `{"retry_after":3,"padding":"`
 	for _, c := range []rejection{
 		{429, "Content-Encoding: GZIP", compressed(gzip.NewWriter, wait), "throttle wait 3s"},
@@ -210,6 +213,7 @@ func TestCompressedBodies(t *testing.T) {
 }
 
 func TestBodyLimit(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	for status, want := range map[int]int{200: 0, 201: 0, 304: 0, 400: 8 << 10, 404: 0, 418: 0, 429: 8 << 10, 500: 0, 503: 8 << 10} {
 		assert.Equal(t, want, p.BodyLimit(status, false), status)
@@ -219,6 +223,7 @@ func TestBodyLimit(t *testing.T) {
 }
 
 func TestDeepBodyIsReadOnlyToItsBound(t *testing.T) {
+	t.Parallel()
 	p := newParser(t)
 	for depth, want := range map[int]string{10: "throttle wait 3s", 100: "throttle"} {
 		c := rejection{status: 429, body: `{"a":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + `,"retry_after":3}`}
@@ -227,6 +232,7 @@ func TestDeepBodyIsReadOnlyToItsBound(t *testing.T) {
 }
 
 func TestOwnRulesComeFirst(t *testing.T) {
+	t.Parallel()
 	p, err := parse.NewParser(parse.Dialect{Name: "acme", When: []string{"Acme-Trace"}, Rules: []parse.Rule{
 		{Name: "busy", Statuses: []int{409}, Match: map[string]string{"fault.kind": "busy"}, Verdict: parse.Throttle,
 			Values: map[string]parse.Role{"fault.back_in_ms": parse.RoleRetryAfterMillis}},
@@ -245,6 +251,7 @@ func TestOwnRulesComeFirst(t *testing.T) {
 }
 
 func TestBadRules(t *testing.T) {
+	t.Parallel()
 	for want, spoil := range map[string]func(*parse.Rule){
 		"needs a Name":             func(r *parse.Rule) { r.Name = "" },
 		"needs Statuses":           func(r *parse.Rule) { r.Statuses = nil },

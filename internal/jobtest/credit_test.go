@@ -15,6 +15,7 @@ import (
 )
 
 func TestUnknownServer(t *testing.T) {
+	t.Parallel()
 	req, ok := Request("/items"), fake.Answer(200)
 	for name, tc := range map[string]struct {
 		first fake.RoundTripper
@@ -56,6 +57,7 @@ func TestUnknownServer(t *testing.T) {
 }
 
 func TestRemainingQuotaIsNotOverspent(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	for name, tc := range map[string]struct {
 		before []int
@@ -115,6 +117,7 @@ func TestRemainingQuotaIsNotOverspent(t *testing.T) {
 }
 
 func TestSkewedAndRoundedResets(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	for _, dialect := range []mocksrv.Dialect{xRateLimit, mocksrv.XRateLimitMillis, mocksrv.XRateLimitISO, mocksrv.XRateLimitDate} {
 		for _, skew := range []time.Duration{5 * minute, -5 * minute} {

@@ -40,6 +40,7 @@ func TestDeclaredLimitJobs(t *testing.T) {
 }
 
 func TestDeclaredLimitCovers(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		limit      policy.Limit
 		held, free []*http.Request
@@ -79,6 +80,7 @@ func TestDeclaredLimitCovers(t *testing.T) {
 }
 
 func TestConcurrencySlotLastsAsLongAsTheBody(t *testing.T) {
+	t.Parallel()
 	endings := map[string]func(*http.Response, context.CancelFunc){
 		"read to its end": func(resp *http.Response, _ context.CancelFunc) { _, _ = io.Copy(io.Discard, resp.Body) },
 		"closed twice":    func(resp *http.Response, _ context.CancelFunc) { resp.Body.Close(); resp.Body.Close() },

@@ -18,6 +18,7 @@ import (
 )
 
 func TestWaitIsAnnouncedAndThenReleased(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		var c client
 		// A hook that ran under the pacer's lock would deadlock here.
@@ -51,6 +52,7 @@ func TestWaitIsAnnouncedAndThenReleased(t *testing.T) {
 }
 
 func TestBudgetUpdatedFollowsEachReport(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := serve(t, secondAndMinute(ietf))
 		c.goes(3, Request("/items"))
@@ -65,6 +67,7 @@ func TestBudgetUpdatedFollowsEachReport(t *testing.T) {
 }
 
 func TestLimitNearFiresOnceForEachCrossing(t *testing.T) {
+	t.Parallel()
 	bubble(t, "three windows", crossings(3, 0.1, 1, mocksrv.Limit(100, minute)))
 	bubble(t, "another threshold", crossings(3, 0.5, 1, mocksrv.Limit(100, minute)))
 	bubble(t, "a bucket that stays empty", crossings(1, 0.1, 1, limits(ietf, bucket(100, minute))))
@@ -89,6 +92,7 @@ func crossings(n int, fraction float64, atOnce int, server mocksrv.Config) func(
 }
 
 func TestBudgets(t *testing.T) {
+	t.Parallel()
 	bubble(t, "show the state of a quota", func(t *testing.T) {
 		c, _ := serve(t, withLatency(second, 0, limits(ietf, named("core", window(3, minute)))))
 		assert.Empty(t, c.Budgets())

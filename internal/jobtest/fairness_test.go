@@ -17,6 +17,7 @@ import (
 )
 
 func TestCallThatNeedsTwoBusyBudgets(t *testing.T) {
+	t.Parallel()
 	writes := policy.Limit{Method: http.MethodPut, Rate: 3, Per: 2 * second}
 	getsItsTurn := func(t *testing.T, c client) {
 		keepCalling(t, c, 3, Request("PUT /notes"))
@@ -43,6 +44,7 @@ func TestCallThatNeedsTwoBusyBudgets(t *testing.T) {
 }
 
 func TestCallsAheadAreJudgedByTheirOwnCosts(t *testing.T) {
+	t.Parallel()
 	req := Request("/complete")
 	busy := func(t *testing.T, workers int, cost float64) client {
 		c, _ := serveFlaky(t, 30*ms, nil, Declare(policy.Limit{Unit: parse.Tokens, Rate: 100, Burst: 2000}))
@@ -63,6 +65,7 @@ func TestCallsAheadAreJudgedByTheirOwnCosts(t *testing.T) {
 }
 
 func TestOpenBodyKeepsItsSlotThroughEvictions(t *testing.T) {
+	t.Parallel()
 	for name, other := range map[string]shape{
 		"of credentials": func(i int) *http.Request { return Request("/feed", Bearer(Word(i))) },
 		"of hosts":       func(i int) *http.Request { return Request(fmt.Sprintf("https://%s.test/feed", Word(i))) },

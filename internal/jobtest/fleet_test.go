@@ -17,6 +17,7 @@ import (
 // bench/sweeps has the jobs that measure a fleet's pace, with a store that works and with one that fails.
 
 func TestFleetSeldomAsksTheStoreWithQuotaToSpare(t *testing.T) {
+	t.Parallel()
 	for name, gap := range map[string]time.Duration{"flat out": 0, "a call a second": time.Second} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -38,6 +39,7 @@ func TestFleetSeldomAsksTheStoreWithQuotaToSpare(t *testing.T) {
 }
 
 func TestFleetLendsABusyMemberWhatIdleOnesLeave(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newFleet(t, FleetServer(mocksrv.FixedWindow, mocksrv.Draft08, 1000, time.Minute), 8)
 		for i := range 16 {
@@ -51,6 +53,7 @@ func TestFleetLendsABusyMemberWhatIdleOnesLeave(t *testing.T) {
 
 // One unit left over in any window would cost such a job a whole window more.
 func TestFleetSpendsEveryUnitOfAWindow(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newFleet(t, FleetServer(mocksrv.FixedWindow, mocksrv.Draft08, 400, 2*time.Second), 8)
 		start := time.Now()
@@ -69,6 +72,7 @@ func TestFleetSpendsEveryUnitOfAWindow(t *testing.T) {
 }
 
 func TestFleetSharesAPause(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newFleet(t, mocksrv.Config{Script: []mocksrv.Reply{{Status: 429, RetryAfter: 30 * time.Second}}}, 2, headroom.WithMaxAttempts(1))
 		start := time.Now()
@@ -80,6 +84,7 @@ func TestFleetSharesAPause(t *testing.T) {
 }
 
 func TestFleetHoldsNoCallForASlowStore(t *testing.T) {
+	t.Parallel()
 	for _, latency := range []time.Duration{70 * time.Millisecond, 20 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newFleet(t, mocksrv.Limit(1000, time.Minute), 1)
@@ -95,6 +100,7 @@ func TestFleetHoldsNoCallForASlowStore(t *testing.T) {
 
 // bench/sweeps has other limits and latencies.
 func TestASlowStoreCostsUnderATenth(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		job := SlowStoreJob{Server: mocksrv.Config{Latency: 10 * ms}, Limit: policy.Limit{Rate: 40, Burst: 10}, Members: 4, Workers: 16, For: 5 * time.Second}
 		job.Run(t, 45*ms)
@@ -102,6 +108,7 @@ func TestASlowStoreCostsUnderATenth(t *testing.T) {
 }
 
 func TestAnOutageAfterAQuietTimeSplitsADeclaredLimit(t *testing.T) {
+	t.Parallel()
 	const members, flood = 4, 5 * time.Second
 	for name, tt := range map[string]struct {
 		limit policy.Limit
@@ -132,6 +139,7 @@ func TestAnOutageAfterAQuietTimeSplitsADeclaredLimit(t *testing.T) {
 }
 
 func TestAnOutageLeavesAMemberItsPartOfTheBurst(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newFleet(t, mocksrv.Config{}, 2, Declare(policy.Limit{Rate: 1, Per: time.Hour, Burst: 1000}))
 		require.True(t, s.call(t.Context(), 0))
@@ -143,6 +151,7 @@ func TestAnOutageLeavesAMemberItsPartOfTheBurst(t *testing.T) {
 }
 
 func TestACallHeldByOneBudgetLeavesTheOthersAlone(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := newFleet(t, mocksrv.Config{}, 1, Declare(policy.Limit{Rate: 1, Per: time.Minute}), Declare(policy.Limit{Rate: 5, Burst: 5}))
 		start := time.Now()

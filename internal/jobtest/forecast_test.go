@@ -37,6 +37,7 @@ func batch(t *testing.T, rt http.RoundTripper, req *http.Request, n int) time.Du
 }
 
 func TestForecastIsWithinFifteenPercent(t *testing.T) {
+	t.Parallel()
 	type job struct {
 		server  mocksrv.Config
 		option  headroom.Option
@@ -78,6 +79,7 @@ func TestForecastIsWithinFifteenPercent(t *testing.T) {
 }
 
 func TestForecastCountsTheLineAndSpendsNothing(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		c := newClient(t, fake.Answer(200), Declare(headroom.Limit{Rate: 2}))
 		req := Request("/items")
@@ -100,6 +102,7 @@ func TestForecastCountsTheLineAndSpendsNothing(t *testing.T) {
 }
 
 func TestLabelShowsWhoseBudgetItIs(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		tenant := headroom.WithLabel(func(req *http.Request) string { return req.Header.Get("Tenant") })
 		c, _ := serve(t, limits(ietf, keyed(mocksrv.ByAPIKey, window(60, minute))), tenant, Declare(headroom.Limit{Rate: 100, Burst: 100}))
@@ -116,6 +119,7 @@ func TestLabelShowsWhoseBudgetItIs(t *testing.T) {
 }
 
 func TestPoolsOfAFleetShareEachMembersQuota(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		cfg := withLatency(20*time.Millisecond, 20*time.Millisecond, limits(ietf, keyed(mocksrv.ByAPIKey, bucket(40, 10*second))))
 		var members []headroom.Member

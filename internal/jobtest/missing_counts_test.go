@@ -11,6 +11,7 @@ import (
 )
 
 func TestCachedResponses(t *testing.T) {
+	t.Parallel()
 	for name, stale := range map[string]string{
 		"old Date": "Date: Fri, 31 Dec 1999 00:00:00 GMT", "large Age": "Age: 86400", "cache marker": "X-From-Cache: 1",
 	} {
@@ -26,6 +27,7 @@ func TestCachedResponses(t *testing.T) {
 }
 
 func TestAnswerWithoutAReportCostsOneUnit(t *testing.T) {
+	t.Parallel()
 	for name, step := range map[string]fake.RoundTripper{"404": fake.Answer(404), "502": fake.Answer(502), "network error": fake.Fail(io.ErrUnexpectedEOF)} {
 		bubble(t, name, func(t *testing.T) {
 			c := newClient(t, fake.NewScript(fake.Answer(200, left(50)...), step, fake.Answer(200, left(48)...)))

@@ -21,6 +21,7 @@ import (
 var connectionRefused = fake.Fail(syscall.ECONNREFUSED)
 
 func TestBatchRidesOutARestart(t *testing.T) {
+	t.Parallel()
 	rideOut := func(t *testing.T, failure fake.RoundTripper, outage time.Duration, workers int, s shape) {
 		c, srv := serveFlaky(t, 60*ms, failure)
 		require.Zero(t, runBatch(c, 60, workers, s).lost)
@@ -56,6 +57,7 @@ func goDown(t *testing.T, age time.Duration, opts ...headroom.Option) (client, *
 }
 
 func TestWaitInAnOutage(t *testing.T) {
+	t.Parallel()
 	req := byNumber(2)
 	// failsAfter requires most of some calls to fail within the bounds. A probe may end sooner.
 	failsAfter := func(c client, least, most time.Duration, req *http.Request) {
@@ -121,6 +123,7 @@ func TestWaitInAnOutage(t *testing.T) {
 }
 
 func TestServiceIsWholeSoonAfter(t *testing.T) {
+	t.Parallel()
 	for name, failure := range map[string]fake.RoundTripper{"an outage": connectionRefused, "a spell of throttles": fake.Answer(429)} {
 		inEveryShape(t, name, func(t *testing.T, s shape) {
 			c, srv := serveFlaky(t, 80*ms, failure)
@@ -135,6 +138,7 @@ func TestServiceIsWholeSoonAfter(t *testing.T) {
 }
 
 func TestOutageIsReported(t *testing.T) {
+	t.Parallel()
 	bubble(t, "as it begins and ends", func(t *testing.T) {
 		c, srv := goDown(t, 20*second)
 		assert.Equal(t, []hooks.Health{hooks.Down}, healthsOf(c))
@@ -190,6 +194,7 @@ func downBudgets(c client) (n int) {
 }
 
 func TestBrokenPartHoldsNoOther(t *testing.T) {
+	t.Parallel()
 	tenant := func(name string) shape {
 		return func(i int) *http.Request { return Request(byNumber(i).URL.Path, Bearer(name)) }
 	}
@@ -240,6 +245,7 @@ func TestBrokenPartHoldsNoOther(t *testing.T) {
 }
 
 func TestUnsafeCallsInAnOutage(t *testing.T) {
+	t.Parallel()
 	payments := func(i int) *http.Request { return requestWith("POST /v2/payments", fmt.Sprint(i)) }
 	bubble(t, "are lost only as probes", func(t *testing.T) {
 		c, srv := serveFlaky(t, 50*ms, fake.Answer(502))
@@ -259,6 +265,7 @@ func TestUnsafeCallsInAnOutage(t *testing.T) {
 }
 
 func TestOtherOutages(t *testing.T) {
+	t.Parallel()
 	bubble(t, "that come again and again", func(t *testing.T) {
 		c, _ := serve(t, mocksrv.Config{Latency: 200 * ms, Outages: []mocksrv.Outage{{After: 3 * second, For: 4 * second, Every: 12 * second}}})
 		job := runBatch(c, 600, 4, overRoutes)
@@ -297,6 +304,7 @@ func TestOtherOutages(t *testing.T) {
 }
 
 func TestRetryBudgetOfAWholeTransport(t *testing.T) {
+	t.Parallel()
 	bubble(t, "is not what bounds the retries of noise", func(t *testing.T) {
 		c, srv := serveFlaky(t, 20*ms, fake.Answer(500))
 		srv.failIf(atRandom(0.3))

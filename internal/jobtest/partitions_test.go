@@ -73,6 +73,7 @@ func oneAccount(dialect mocksrv.Dialect, quota int) mocksrv.Config {
 }
 
 func TestCallersThatShareAQuota(t *testing.T) {
+	t.Parallel()
 	one, a, b, c := window(1, minute), Bearer("a"), Bearer("b"), Bearer("c")
 	tenants := limits(xRateLimit, by(header("Tenant"), one))
 	byTenant := []headroom.Option{headroom.WithPartition(header("Tenant"))}
@@ -121,6 +122,7 @@ func TestCallersThatShareAQuota(t *testing.T) {
 }
 
 func TestRoutesThatShareAQuota(t *testing.T) {
+	t.Parallel()
 	one, two := window(1, minute), window(2, minute)
 	github, discord, openAI := mocksrv.GitHub(), mocksrv.Discord(), mocksrv.OpenAI()
 	github.Policy("search").Quota, discord.Policy("route").Quota, openAI.Policy("requests").Quota = 2, 1, 2
@@ -195,6 +197,7 @@ func TestRoutesThatShareAQuota(t *testing.T) {
 }
 
 func TestPartitionEviction(t *testing.T) {
+	t.Parallel()
 	// The server pauses a caller for as many seconds as the query says.
 	server := fake.RoundTripper(func(req *http.Request) (*http.Response, error) {
 		if pause := req.URL.RawQuery; pause != "" {

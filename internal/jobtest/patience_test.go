@@ -20,6 +20,7 @@ import (
 )
 
 func TestLongestWaitInAHandler(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	bubble(t, "is a minute", func(t *testing.T) {
 		c, _ := serve(t, mocksrv.Limit(1, 70*second))
@@ -71,6 +72,7 @@ func TestLongHoldIsLogged(t *testing.T) {
 }
 
 func TestAttempts(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	throttled := func(times int, headers ...string) *fake.Script {
 		steps := []fake.RoundTripper{fake.Answer(200)}
@@ -114,6 +116,7 @@ func TestAttempts(t *testing.T) {
 }
 
 func TestServerThatHasNeverAnswered(t *testing.T) {
+	t.Parallel()
 	for name, failure := range map[string]fake.RoundTripper{"errors": fake.Fail(syscall.ECONNREFUSED), "5xx": fake.Answer(502)} {
 		bubble(t, "gets 15 s of "+name, func(t *testing.T) {
 			c, srv := serveFlaky(t, 10*ms, failure)
@@ -151,6 +154,7 @@ func TestServerThatHasNeverAnswered(t *testing.T) {
 }
 
 func TestSlowStart(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	bubble(t, "doubles each second without an answer", func(t *testing.T) {
 		c, srv := serveFlaky(t, minute, nil)

@@ -16,6 +16,7 @@ import (
 )
 
 func TestRetryAfterPausesEveryCaller(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	for _, tc := range []struct {
 		status      int
@@ -45,6 +46,7 @@ func TestRetryAfterPausesEveryCaller(t *testing.T) {
 }
 
 func TestPauses(t *testing.T) {
+	t.Parallel()
 	req, ok := Request("/items"), fake.Answer(200)
 	bubble(t, "a global one holds every route of its credential", func(t *testing.T) {
 		c := newClient(t, fake.NewScript(ok, fake.Answer(429, "Retry-After: 20", "X-Ratelimit-Global: true"), ok))
@@ -85,6 +87,7 @@ func TestPauses(t *testing.T) {
 }
 
 func TestBurstsOfRejections(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	bubble(t, "callers paused together return without a second wave", func(t *testing.T) {
 		cfg := withLatency(40*ms, 0, mocksrv.Limit(10, second))

@@ -21,6 +21,7 @@ import (
 func urgent(req *http.Request) *http.Request { return with(req, headroom.Priority(policy.High)) }
 
 func TestPriorities(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	bubble(t, "order the line, and equals keep their places", func(t *testing.T) {
 		c, srv := serve(t, mocksrv.Limit(1, 10*second))
@@ -61,6 +62,7 @@ func TestPriorities(t *testing.T) {
 }
 
 func TestWaitQueue(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	bubble(t, "has a bound on request", func(t *testing.T) {
 		c, _ := serve(t, mocksrv.Limit(50, minute), headroom.WithMaxWaiters(100))
@@ -133,6 +135,7 @@ func TestWaitQueue(t *testing.T) {
 }
 
 func TestLongestWait(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	bubble(t, "is 65 minutes", func(t *testing.T) {
 		c, _ := serve(t, mocksrv.Limit(1, 66*minute))
@@ -178,6 +181,7 @@ func TestLongestWait(t *testing.T) {
 }
 
 func TestNoWait(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		c, srv := serve(t, mocksrv.Limit(2, minute))
 		req := Request("/items")
@@ -197,6 +201,7 @@ func TestNoWait(t *testing.T) {
 }
 
 func TestStartJitter(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		waits := map[time.Duration]bool{}
 		for range 20 {
@@ -212,6 +217,7 @@ func TestStartJitter(t *testing.T) {
 }
 
 func TestObserveOnly(t *testing.T) {
+	t.Parallel()
 	req, watch := Request("/items"), headroom.WithObserveOnly()
 	for reason, build := range map[hooks.WaitReason]func(*testing.T) client{
 		hooks.WaitQuota: func(t *testing.T) client {

@@ -35,6 +35,7 @@ func everyTenthSearches(i int) *http.Request {
 }
 
 func TestWindowsThatDoNotLineUp(t *testing.T) {
+	t.Parallel()
 	req := Request("/items")
 	bubble(t, "calls are counted after a random delay", func(t *testing.T) {
 		cfg := limits(ietf, mocksrv.Policy{Algorithm: mocksrv.CalendarWindow, Quota: 50, Window: second})

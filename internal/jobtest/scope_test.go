@@ -16,6 +16,7 @@ import (
 )
 
 func TestPauseOfOneObject(t *testing.T) {
+	t.Parallel()
 	inEveryShape(t, "is obeyed, and costs the others little", func(t *testing.T, s shape) {
 		c, srv := serveFlaky(t, 70*ms, fake.Answer(429, "Retry-After: 12"))
 		srv.failIf(sameURL(s(0)))
@@ -50,6 +51,7 @@ func TestPauseOfOneObject(t *testing.T) {
 }
 
 func TestObjectsThatAlwaysFail(t *testing.T) {
+	t.Parallel()
 	for name, failure := range map[string]fake.RoundTripper{"429": fake.Answer(429), "500": fake.Answer(500)} {
 		inEveryShape(t, "hold no others with "+name, func(t *testing.T, s shape) {
 			c, srv := serveFlaky(t, 50*ms, failure)
@@ -74,6 +76,7 @@ func TestObjectsThatAlwaysFail(t *testing.T) {
 }
 
 func TestBannedEndpoint(t *testing.T) {
+	t.Parallel()
 	for kind, banned := range map[string]shape{"ids": byNumber, "names": byName, "queries": byQuery, "POSTs": byKeyedPost} {
 		bubble(t, kind, func(t *testing.T) {
 			end := time.Now().Add(3 * time.Hour)
@@ -90,6 +93,7 @@ func TestBannedEndpoint(t *testing.T) {
 }
 
 func TestAnotherQuotaWhileOneIsSpent(t *testing.T) {
+	t.Parallel()
 	for _, dialect := range []mocksrv.Dialect{ietf, xRateLimit} {
 		for kind, main := range map[string]shape{"ids": byNumber, "names": byName, "six routes": overRoutes} {
 			bubble(t, string(dialect)+"/"+kind, func(t *testing.T) {
@@ -112,6 +116,7 @@ func TestAnotherQuotaWhileOneIsSpent(t *testing.T) {
 }
 
 func TestPartitionsComeAndGo(t *testing.T) {
+	t.Parallel()
 	bubble(t, "and an outage is still known", func(t *testing.T) {
 		c, srv := goDown(t, 10*second, headroom.WithMaxPartitions(8))
 		before := srv.failures()
@@ -121,6 +126,7 @@ func TestPartitionsComeAndGo(t *testing.T) {
 }
 
 func TestPauseWidensWithTheEvidence(t *testing.T) {
+	t.Parallel()
 	pausing := func(t *testing.T, length time.Duration, headers ...string) (client, *flaky) {
 		end := time.Now().Add(5*second + length)
 		return serveFlaky(t, 40*ms, func(*http.Request) (*http.Response, error) {

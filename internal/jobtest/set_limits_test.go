@@ -32,6 +32,7 @@ func hourly(host string, n float64) headroom.Limit {
 }
 
 func TestWildcardGivesEachHostItsOwnBudget(t *testing.T) {
+	t.Parallel()
 	type step struct {
 		url  string
 		sent int
@@ -75,6 +76,7 @@ func TestWildcardForgetsHostsButNotThoseThatMustWait(t *testing.T) {
 }
 
 func TestSetLimitsKeepsWhatWasSpent(t *testing.T) {
+	t.Parallel()
 	const url = "https://api.test/items/1"
 	perSecond := headroom.Limit{Host: "api.test", Rate: 100, Burst: 100}
 	for name, c := range map[string]struct {
@@ -102,6 +104,7 @@ func TestSetLimitsKeepsWhatWasSpent(t *testing.T) {
 }
 
 func TestSetLimitsKeepsTheLineInOrder(t *testing.T) {
+	t.Parallel()
 	fast := headroom.Limit{Host: "api.test", Rate: 1}
 	for name, c := range map[string]struct {
 		limit headroom.Limit
@@ -139,6 +142,7 @@ func TestSetLimitsKeepsTheLineInOrder(t *testing.T) {
 }
 
 func TestSetLimitsKeepsSlotsThatAreTaken(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		rt := headroom.NewTransport(fake.Answer(200), headroom.WithLimit(headroom.Limit{Host: "api.test", Concurrency: 1}))
 		open, err := rt.RoundTrip(Request("https://api.test/"))
@@ -156,6 +160,7 @@ func TestSetLimitsKeepsSlotsThatAreTaken(t *testing.T) {
 }
 
 func TestSetLimitsKeepsWhatWasLearned(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := headroom.NewTransport(fake.Answer(200, "X-RateLimit-Limit: 60", "X-RateLimit-Remaining: 0", "X-RateLimit-Reset: 3000"))
 		require.Equal(t, 1, admits(s, "https://api.test/items/1", 1))
@@ -165,6 +170,7 @@ func TestSetLimitsKeepsWhatWasLearned(t *testing.T) {
 }
 
 func TestSetLimitsRefusesAnInvalidLimitAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	rt := headroom.NewTransport(fake.Answer(200), headroom.WithLimit(hourly("api.test", 1)))
 	require.ErrorContains(t, rt.SetLimits(hourly("api.test", 5), headroom.Limit{Host: "api.test"}), "limit number 2: the Rate must be set")
 	assert.Equal(t, 1, admits(rt, "https://api.test/", 5))

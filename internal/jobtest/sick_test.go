@@ -22,6 +22,7 @@ func withCapacity(c mocksrv.Capacity) mocksrv.Config {
 }
 
 func TestCapacityIsHeld(t *testing.T) {
+	t.Parallel()
 	hold := func(t *testing.T, shed mocksrv.Reply, work time.Duration, s shape) {
 		const calls, workers = 240, 6
 		c, srv := serve(t, withCapacity(mocksrv.Capacity{Workers: workers, ServiceTime: work, Shed: shed}))
@@ -40,6 +41,7 @@ func TestCapacityIsHeld(t *testing.T) {
 }
 
 func TestHiddenQuotaIsHeld(t *testing.T) {
+	t.Parallel()
 	hold := func(t *testing.T, p mocksrv.Policy, workers int, s shape) {
 		const calls = 300
 		c, srv := serve(t, withLatency(30*ms, 10*ms, limits(mocksrv.NoHeaders, p)))
@@ -59,6 +61,7 @@ func TestHiddenQuotaIsHeld(t *testing.T) {
 
 // Every worker backs off for a second, in which the bucket fills, and the calls that follow outrun its rate.
 func TestBucketThatFillsWhileAllBackOffIsNotOverrated(t *testing.T) {
+	t.Parallel()
 	for _, latency := range []time.Duration{ms / 5, 2 * ms, 20 * ms} {
 		bubble(t, latency.String(), func(t *testing.T) {
 			c, srv := serve(t, withLatency(latency, 0, limits(mocksrv.NoHeaders, bucket(10, second))))
@@ -70,6 +73,7 @@ func TestBucketThatFillsWhileAllBackOffIsNotOverrated(t *testing.T) {
 }
 
 func TestQueueIsKeptShort(t *testing.T) {
+	t.Parallel()
 	inEveryShape(t, "at twice the capacity", func(t *testing.T, s shape) {
 		// The server can do 8 calls a second, for the 25 s that they arrive.
 		c, _ := serve(t, withCapacity(mocksrv.Capacity{Workers: 2, ServiceTime: 250 * ms, Queue: 10_000}))
@@ -99,6 +103,7 @@ func TestQueueIsKeptShort(t *testing.T) {
 }
 
 func TestRisingLatencyHoldsNothing(t *testing.T) {
+	t.Parallel()
 	bubble(t, "while nothing fails", func(t *testing.T) {
 		c, _ := serve(t, withCapacity(mocksrv.Capacity{Workers: 2, ServiceTime: 250 * ms, Queue: 10_000}))
 		c.goes(1, byNumber(0))
@@ -121,6 +126,7 @@ func atRandom(share float64) func(*http.Request) bool {
 }
 
 func TestNoiseIsOnlyRetried(t *testing.T) {
+	t.Parallel()
 	for name, tt := range map[string]struct {
 		failure fake.RoundTripper
 		share   float64
@@ -151,6 +157,7 @@ func TestNoiseIsOnlyRetried(t *testing.T) {
 }
 
 func TestLearnedLimitFollowsTheServer(t *testing.T) {
+	t.Parallel()
 	// switching sends to one server and later to another, as if the first had changed.
 	switching := func(t *testing.T, before, after mocksrv.Config) (c client, change func() *mocksrv.Server) {
 		var current atomic.Pointer[mocksrv.Server]
@@ -196,6 +203,7 @@ func TestLearnedLimitFollowsTheServer(t *testing.T) {
 }
 
 func TestABatchWaitsForTheProbeOfAPauseThatWouldRefuseIt(t *testing.T) {
+	t.Parallel()
 	bubble(t, "one URL names as long as the deadline", func(t *testing.T) {
 		c, srv := serveFlaky(t, 200*ms, fake.Answer(429, "Retry-After: 30"))
 		srv.failIf(func(req *http.Request) bool { return req.URL.Path == byNumber(40).URL.Path })

@@ -18,6 +18,7 @@ import (
 // Members share a budget only if they give it the same key, so these must stay as the first release
 // wrote them. A field added to policy.Limit, for one, would change the key of every declared limit.
 func TestStoreKeysAreThoseOfFormat1(t *testing.T) {
+	t.Parallel()
 	everyField := policy.Limit{Path: "/items", Method: "GET", Rate: 2.5, Per: time.Minute, Burst: 7, Unit: parse.Requests, Concurrency: 3, PerPartition: true}
 	for name, tt := range map[string]struct {
 		limit           policy.Limit

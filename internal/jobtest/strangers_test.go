@@ -11,6 +11,7 @@ import (
 
 // Whole-second resets cannot tell this bucket from a counter, but what the others spend must still be noticed.
 func TestProcessesWithNoStoreShareABriefBucket(t *testing.T) {
+	t.Parallel()
 	bubble(t, "eight of them", func(t *testing.T) {
 		const calls = 2300
 		s := &fleet{srv: mocksrv.InMemory(t, FleetServer(mocksrv.TokenBucket, mocksrv.Draft08, 200, 2*second))}

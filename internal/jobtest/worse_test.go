@@ -14,6 +14,7 @@ import (
 // These are kinds of job in which a client that only retries would otherwise do better.
 
 func TestDeadlineThatIsShorterThanTheReset(t *testing.T) {
+	t.Parallel()
 	quota := withLatency(40*ms, 0, mocksrv.Limit(300, minute))
 	bubble(t, "does not burn through a batch", func(t *testing.T) {
 		c, srv := serve(t, quota)
@@ -30,6 +31,7 @@ func TestDeadlineThatIsShorterThanTheReset(t *testing.T) {
 }
 
 func TestSlowAnswersDoNotHalveTheRateOfABriefQuota(t *testing.T) {
+	t.Parallel()
 	bubble(t, "a log of a second", func(t *testing.T) {
 		log := mocksrv.Policy{Algorithm: mocksrv.SlidingLog, Quota: 30, Window: second}
 		c, srv := serve(t, withLatency(600*ms, 150*ms, limits(mocksrv.Draft11, log)))
@@ -40,6 +42,7 @@ func TestSlowAnswersDoNotHalveTheRateOfABriefQuota(t *testing.T) {
 }
 
 func TestStrayThrottlesAreNotBlamedOnAQuotaThatIsInFullUse(t *testing.T) {
+	t.Parallel()
 	bubble(t, "they carry no count", func(t *testing.T) {
 		log := mocksrv.Policy{Algorithm: mocksrv.SlidingLog, Quota: 25, Window: 2 * second}
 		srv := mocksrv.InMemory(t, withLatency(200*ms, 20*ms, limits(mocksrv.Draft11, log)))
@@ -57,6 +60,7 @@ func TestStrayThrottlesAreNotBlamedOnAQuotaThatIsInFullUse(t *testing.T) {
 }
 
 func TestObjectThatIsAlwaysThrottledDoesNotHoldItsWorkerForTheLongestWait(t *testing.T) {
+	t.Parallel()
 	for _, workers := range []int{1, 8} {
 		bubble(t, "it names a wait each time", func(t *testing.T) {
 			c, srv := serveFlaky(t, 40*ms, fake.Answer(429, "Retry-After: 2"))

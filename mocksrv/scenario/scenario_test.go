@@ -45,12 +45,14 @@ func fixtureConfig() mocksrv.Config {
 }
 
 func TestVersion1StillOpens(t *testing.T) {
+	t.Parallel()
 	cfg, err := scenario.Load(fixture)
 	require.NoError(t, err)
 	assert.Equal(t, fixtureConfig(), cfg)
 }
 
 func TestOrdinarySpellingsReadTheSame(t *testing.T) {
+	t.Parallel()
 	data, err := os.ReadFile(fixture)
 	require.NoError(t, err)
 	clean := string(data)
@@ -71,6 +73,7 @@ func TestOrdinarySpellingsReadTheSame(t *testing.T) {
 }
 
 func TestASickServer(t *testing.T) {
+	t.Parallel()
 	cfg, err := scenario.Load("testdata/sick.yaml")
 	require.NoError(t, err)
 	assert.Equal(t, mocksrv.Config{
@@ -85,6 +88,7 @@ func TestASickServer(t *testing.T) {
 }
 
 func TestHowAVendorCharges(t *testing.T) {
+	t.Parallel()
 	cfg, err := scenario.Parse([]byte("version: 1\npreset: Shopify GraphQL\nanswer_tokens: 9\npolicies: [{name: points, key: endpoint, count_refused: true}]"))
 	require.NoError(t, err)
 	want := mocksrv.ShopifyGraphQL()
@@ -93,12 +97,14 @@ func TestHowAVendorCharges(t *testing.T) {
 }
 
 func TestMerges(t *testing.T) {
+	t.Parallel()
 	cfg, err := scenario.Parse([]byte("version: 1\npolicies:\n- &a {name: a, quota: 1, window: 1s}\n- {name: b, <<: *a, quota: 2}"))
 	require.NoError(t, err)
 	assert.Equal(t, []mocksrv.Policy{{Name: "a", Quota: 1, Window: time.Second}, {Name: "b", Quota: 2, Window: time.Second}}, cfg.Policies)
 }
 
 func TestARateOfZeroSwitchesAnOutageOff(t *testing.T) {
+	t.Parallel()
 	cfg, err := scenario.Parse([]byte("version: 1\nfaults: [{rate: 0, for: 1h, status: 500}]"))
 	require.NoError(t, err)
 	srv := mocksrv.InMemory(t, cfg)
@@ -109,6 +115,7 @@ func TestARateOfZeroSwitchesAnOutageOff(t *testing.T) {
 }
 
 func TestMistakesGetTheirLineAndCause(t *testing.T) {
+	t.Parallel()
 	const policy = "version: 1\npolicies:\n  - quota: 5\n    window: 1s\n"
 	wide := "[" + strings.Repeat("/a,", 2000) + "]"
 	for _, c := range []struct {
