@@ -124,14 +124,12 @@ func (l *retryLoop) backoff() retry.Backoff {
 	switch {
 	case l.cfg.Backoff != nil:
 		return l.cfg.Backoff
-	case a.Excused && (a.Answered || a.Class == retry.Throttled):
-		growth := outageGrowth
-		if a.Class == retry.Throttled {
-			growth = throttleGrowth
-		}
-		ceiling := time.Duration(float64(backoffBase) * math.Pow(growth, float64(min(l.excused, mostSends))))
-		l.excused++
-		return retry.EqualJitter(ceiling, ceiling)
+	case a.Excused && a.Class == retry.Throttled:
+		return l.grown(throttleGrowth)
+	case a.Excused && a.Answered:
+		// A long delay after some short ones would miss a recovery by more than its growth allows for.
+		jittered, longest := l.grown(outageGrowth), backoffBase+time.Duration((outageGrowth-1)*float64(a.Now.Sub(l.first)))
+		return func(failed retry.Attempt) time.Duration { return min(jittered(failed), longest) }
 	default:
 		usual, excused := retry.FullJitter(backoffBase, backoffLimit), l.excused
 		return func(failed retry.Attempt) time.Duration {
@@ -139,6 +137,13 @@ func (l *retryLoop) backoff() retry.Backoff {
 			return usual(failed)
 		}
 	}
+}
+
+// grown counts an excused attempt, and returns a backoff that has grown by a factor for each one before.
+func (l *retryLoop) grown(growth float64) retry.Backoff {
+	ceiling := time.Duration(float64(backoffBase) * math.Pow(growth, float64(min(l.excused, mostSends))))
+	l.excused++
+	return retry.EqualJitter(ceiling, ceiling)
 }
 
 // drawOnBudget takes a retry from the origin's budget, and lengthens its delay until there is one.
