@@ -16,6 +16,7 @@ import (
 )
 
 func TestDefaultBackoffGrowsFromASecondToHalfAMinute(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "", func(t *testing.T) {
 		var first, last []time.Duration
 		for range 30 {
@@ -29,6 +30,7 @@ func TestDefaultBackoffGrowsFromASecondToHalfAMinute(t *testing.T) {
 }
 
 func TestSendsOfACallSpanItsWait(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		status int
 		wait   time.Duration
@@ -48,6 +50,7 @@ func TestSendsOfACallSpanItsWait(t *testing.T) {
 }
 
 func TestThrottlesFromAServerThatHasNeverAnswered(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "are tried for 90 s at first, and then for 15", func(t *testing.T) {
 		s := script(fake.Answer(http.StatusTooManyRequests))
 		tookAs := func(caller string) time.Duration {
@@ -59,6 +62,7 @@ func TestThrottlesFromAServerThatHasNeverAnswered(t *testing.T) {
 }
 
 func TestAttemptsMayGoOnForMinutesPastTheLongestWait(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "", func(t *testing.T) {
 		s, events := fake.NewScript(fake.Answer(503)), new(fake.Log)
 		rt := transport.Retry(

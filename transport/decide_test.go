@@ -24,6 +24,7 @@ import (
 )
 
 func TestRetryAfterIsNeverShortened(t *testing.T) {
+	t.Parallel()
 	dated := func(skew time.Duration, layout string) func() []string {
 		return func() []string {
 			now := time.Now().Add(skew).In(time.FixedZone("GMT", 0))
@@ -52,6 +53,7 @@ func TestRetryAfterIsNeverShortened(t *testing.T) {
 }
 
 func TestThrottleThatNamesNoTimeIsNoHotLoop(t *testing.T) {
+	t.Parallel()
 	for _, headers := range [][]string{
 		nil, {"Retry-After: 0"}, {"Retry-After: Sun, 06 Nov 1994 08:49:37 GMT"}, {"Retry-After: soon"},
 		{"X-RateLimit-Limit: 60", "X-RateLimit-Remaining: 56", "X-RateLimit-Reset: 12"},
@@ -72,6 +74,7 @@ func TestThrottleThatNamesNoTimeIsNoHotLoop(t *testing.T) {
 }
 
 func TestRetryAloneWaitsForASpentQuota(t *testing.T) {
+	t.Parallel()
 	for _, skew := range []time.Duration{5 * time.Minute, -5 * time.Minute} {
 		inBubble(t, fmt.Sprint("clock off by ", skew), func(t *testing.T) {
 			now := time.Now().Add(skew).UTC()
@@ -95,6 +98,7 @@ func TestRetryAloneWaitsForASpentQuota(t *testing.T) {
 }
 
 func TestGitHubSecondaryLimitWaitsAMinute(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := script(fake.Answer(429, "X-GitHub-Request-Id: 1", "X-RateLimit-Resource: core", "X-RateLimit-Remaining: 4000"), answerOK)
 		s.get(t.Context())
@@ -103,6 +107,7 @@ func TestGitHubSecondaryLimitWaitsAMinute(t *testing.T) {
 }
 
 func TestGivingUpReturnsTheResponseAtOnce(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		opt      headroom.Option
 		deadline time.Duration
@@ -132,6 +137,7 @@ func TestGivingUpReturnsTheResponseAtOnce(t *testing.T) {
 }
 
 func TestJitterNeverCostsARetry(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second+time.Millisecond)
 		defer cancel()
@@ -140,6 +146,7 @@ func TestJitterNeverCostsARetry(t *testing.T) {
 }
 
 func TestDefaultTimeForAttempts(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := script(fake.Answer(429, "Retry-After: 1500"))
 		testkit.AssertWhole(t, 429, s.get(t.Context()))
@@ -148,6 +155,7 @@ func TestDefaultTimeForAttempts(t *testing.T) {
 }
 
 func TestRetryThatIsHeldUpPastItsTimeIsNotSent(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := fake.NewScript(fake.Answer(503), answerOK)
 		slow := hooks.Hooks{OnRetry: func(context.Context, hooks.Retry) { time.Sleep(2 * time.Hour) }}
@@ -156,6 +164,7 @@ func TestRetryThatIsHeldUpPastItsTimeIsNotSent(t *testing.T) {
 }
 
 func TestClientTimeoutCountsAsADeadline(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := script(fake.Answer(429, "Retry-After: 30"))
 		client := &http.Client{Transport: s.Transport, Timeout: 2 * time.Second}
@@ -166,6 +175,7 @@ func TestClientTimeoutCountsAsADeadline(t *testing.T) {
 }
 
 func TestCancellationDuringAWait(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "tells of the last status", func(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		time.AfterFunc(50*time.Millisecond, func() { cancel(assert.AnError) })
@@ -199,6 +209,7 @@ func TestCancellationDuringAWait(t *testing.T) {
 }
 
 func TestCancellationIsJudgedByTheCallersContext(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "a cause that looks like a network error", func(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		time.AfterFunc(time.Second, func() { cancel(io.ErrUnexpectedEOF) })
@@ -237,6 +248,7 @@ func (refusedError) Reason() hooks.Reason { return hooks.LineFull }
 func (refusedError) Timeout() bool        { return true }
 
 func TestRefusedRetry(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "gives back the response that was kept", func(t *testing.T) {
 		s := script(fake.Answer(503, "Request-Id: 7"), fake.Fail(refusedError{}))
 		r := s.get(t.Context())
@@ -259,6 +271,7 @@ func TestRefusedRetry(t *testing.T) {
 }
 
 func TestAttemptTimeout(t *testing.T) {
+	t.Parallel()
 	timeout := headroom.WithAttemptTimeout(200 * time.Millisecond)
 	inBubble(t, "is not the caller's deadline", func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)

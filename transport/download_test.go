@@ -49,6 +49,7 @@ func cutAfter(size int) fake.RoundTripper { return cutWith(size, syscall.ECONNRE
 var uncut = cutAfter(len(archive))
 
 func TestProgressRenewsADownloadsAttempts(t *testing.T) {
+	t.Parallel()
 	for name, assemble := range retryingAssemblies {
 		inBubble(t, name, func(t *testing.T) {
 			var events fake.Log
@@ -73,6 +74,7 @@ func TestProgressRenewsADownloadsAttempts(t *testing.T) {
 }
 
 func TestWhenADownloadIsGivenUp(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		option headroom.CallOption
 		steps  []fake.RoundTripper
@@ -110,6 +112,7 @@ func TestWhenADownloadIsGivenUp(t *testing.T) {
 }
 
 func TestPartsOfTheWrongLength(t *testing.T) {
+	t.Parallel()
 	part := func(last int, content string) fake.RoundTripper {
 		return fake.AnswerWith(206, fake.NewBody(content), `ETag: "v1"`, fmt.Sprintf("Content-Range: bytes %d-%d/%d", progress, last, len(archive)))
 	}
@@ -131,6 +134,7 @@ func TestPartsOfTheWrongLength(t *testing.T) {
 }
 
 func TestResumeIsPacedAndRetried(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := scriptWith(headroom.WithLimit(policy.Limit{Host: "api.test", Rate: 1, Per: 10 * time.Second}),
 			cutAfter(progress), fake.Fail(syscall.ECONNREFUSED), fake.Answer(429, "Retry-After: 30"), uncut)
@@ -144,6 +148,7 @@ func TestResumeIsPacedAndRetried(t *testing.T) {
 }
 
 func TestDownloadRidesOutARestart(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		back := time.Now().Add(40 * time.Second)
 		s := script(cutAfter(progress), func(req *http.Request) (*http.Response, error) {
@@ -159,6 +164,7 @@ func TestDownloadRidesOutARestart(t *testing.T) {
 }
 
 func TestThrottlesLeaveADownloadItsAttempts(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		throttles := slices.Repeat([]fake.RoundTripper{fake.Answer(429, "Retry-After: 1")}, 6)
 		cut := []fake.RoundTripper{cutAfter(trickle)}
@@ -169,6 +175,7 @@ func TestThrottlesLeaveADownloadItsAttempts(t *testing.T) {
 }
 
 func TestResumeEndsWithTheCallersInterest(t *testing.T) {
+	t.Parallel()
 	slowLimit := headroom.WithLimit(policy.Limit{Host: "api.test", Rate: 1, Per: time.Minute})
 	for name, c := range map[string]struct {
 		option headroom.Option

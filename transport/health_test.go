@@ -17,6 +17,7 @@ import (
 )
 
 func TestLogShowsAnOutageBeginAndEnd(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
 		start := time.Now()

@@ -77,6 +77,7 @@ func (h *hedged) get(ctx context.Context) fake.Result {
 }
 
 func TestHedgeSavesAStalledCall(t *testing.T) {
+	t.Parallel()
 	for name, assemble := range retryingAssemblies {
 		inBubble(t, name, func(t *testing.T) {
 			h := warmUp(t, assemble, http.MethodPut, nil, fake.Hang, after(usual, answerOK))
@@ -97,6 +98,7 @@ func TestHedgeSavesAStalledCall(t *testing.T) {
 }
 
 func TestWhichOfTwoAttemptsWins(t *testing.T) {
+	t.Parallel()
 	const soon, late = 200 * time.Millisecond, time.Second
 	for name, c := range map[string]struct {
 		method       string
@@ -128,6 +130,7 @@ func TestWhichOfTwoAttemptsWins(t *testing.T) {
 }
 
 func TestHedgeUsesUpAnAttempt(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		lost := fake.NewBody(fake.Text)
 		h := hedging(t, http.MethodGet, after(time.Second, fake.Answer(500)), fake.AnswerWith(502, lost))
@@ -138,6 +141,7 @@ func TestHedgeUsesUpAnAttempt(t *testing.T) {
 }
 
 func TestWhichRequestsAreHedged(t *testing.T) {
+	t.Parallel()
 	put := func(ctx context.Context, size int) *http.Request {
 		return fake.Request(ctx, http.MethodPut, strings.NewReader(strings.Repeat("x", size)))
 	}
@@ -175,6 +179,7 @@ func TestWhichRequestsAreHedged(t *testing.T) {
 }
 
 func TestHedgesAddAtMostFivePercent(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		// Every call is slower than all before it, and so would be hedged.
 		var slower atomic.Int64
@@ -190,6 +195,7 @@ func TestHedgesAddAtMostFivePercent(t *testing.T) {
 }
 
 func TestFailingRouteIsNotHedged(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		h := warmUp(t, retryingAssemblies["retry alone"], http.MethodGet, nil,
 			fake.Answer(503), answerOK, fake.Answer(429), answerOK, after(time.Second, answerOK))
@@ -200,6 +206,7 @@ func TestFailingRouteIsNotHedged(t *testing.T) {
 }
 
 func TestHedgeHeedsThePacer(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"whole", "middleware all round"} {
 		assemble := retryingAssemblies[name]
 		inBubble(t, name+": with no slot free it is not sent, and costs nothing", func(t *testing.T) {
@@ -228,6 +235,7 @@ func TestHedgeHeedsThePacer(t *testing.T) {
 }
 
 func TestHedgeNeedsQuotaToSpare(t *testing.T) {
+	t.Parallel()
 	for left, attempts := range map[int]int{900: 2, 100: 1} {
 		inBubble(t, fmt.Sprint(left, " of 1000 left"), func(t *testing.T) {
 			counted := fake.Answer(200, `RateLimit-Policy: "a";q=1000;w=60`, fmt.Sprintf(`RateLimit: "a";r=%d;t=60`, left))
@@ -239,6 +247,7 @@ func TestHedgeNeedsQuotaToSpare(t *testing.T) {
 }
 
 func TestLoserThatIgnoresCancellation(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		late := fake.NewBody(fake.Text)
 		h := hedging(t, http.MethodGet, func(req *http.Request) (*http.Response, error) {
@@ -256,6 +265,7 @@ func TestLoserThatIgnoresCancellation(t *testing.T) {
 }
 
 func TestMishapsDuringARace(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "the caller gives up", func(t *testing.T) {
 		h := hedging(t, http.MethodGet, fake.Hang)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -290,6 +300,7 @@ func TestMishapsDuringARace(t *testing.T) {
 
 // The attempts and the caller's patience end in every order, ties included.
 func TestEveryRaceEndsTidily(t *testing.T) {
+	t.Parallel()
 	const tick = time.Second
 	endings := []int{http.StatusOK, http.StatusNotFound, http.StatusBadGateway}
 	random := rand.New(rand.NewPCG(1, 1))

@@ -73,6 +73,7 @@ func outline(events *fake.Log) []string {
 }
 
 func TestEachEventFiresOnce(t *testing.T) {
+	t.Parallel()
 	for name, assemble := range retryingAssemblies {
 		inBubble(t, name, func(t *testing.T) {
 			var client, perCall fake.Log
@@ -116,6 +117,7 @@ func TestEachEventFiresOnce(t *testing.T) {
 }
 
 func TestWhyPaceAloneEndsACall(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		var events fake.Log
 		rt := transport.Pace(headroom.WithHooks(events.Hooks()))(fake.NewScript(
@@ -132,6 +134,7 @@ func TestWhyPaceAloneEndsACall(t *testing.T) {
 }
 
 func TestHooksRunInOrderWithTheCallersContext(t *testing.T) {
+	t.Parallel()
 	var order []string
 	var ctx context.Context
 	named := func(name string) hooks.Hooks {
@@ -147,6 +150,7 @@ func TestHooksRunInOrderWithTheCallersContext(t *testing.T) {
 }
 
 func TestMiddlewareBetweenRetryAndPace(t *testing.T) {
+	t.Parallel()
 	type between func(next http.RoundTripper, req *http.Request) (*http.Response, error)
 	run := func(t *testing.T, f between, steps ...fake.RoundTripper) (fake.Result, *fake.Log) {
 		var events fake.Log
@@ -210,6 +214,7 @@ func TestMiddlewareBetweenRetryAndPace(t *testing.T) {
 }
 
 func TestRequestBeneathThePacerIsItsOwnCall(t *testing.T) {
+	t.Parallel()
 	var outer, upstream fake.Log
 	proxy := transport.Pace(headroom.WithHooks(upstream.Hooks()))(answerOK)
 	fake.Get(t.Context(), retryingAssemblies["middleware all round"](proxy, headroom.WithHooks(outer.Hooks())))
@@ -218,6 +223,7 @@ func TestRequestBeneathThePacerIsItsOwnCall(t *testing.T) {
 }
 
 func TestStatsAreNotInheritedThroughTheContext(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := script(fake.Answer(500), answerOK)
 		first := s.get(t.Context()).Response
@@ -236,6 +242,7 @@ type idleCounter struct {
 func (c *idleCounter) CloseIdleConnections() { c.closes++ }
 
 func TestCloseIdleConnectionsReachesTheBase(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"whole", "retry alone", "chained", "middleware all round"} {
 		inBubble(t, name, func(t *testing.T) {
 			base := &idleCounter{RoundTripper: fake.Fail(io.EOF)}
@@ -249,6 +256,7 @@ func TestCloseIdleConnectionsReachesTheBase(t *testing.T) {
 }
 
 func TestErrorsAndEventsKeepSecrets(t *testing.T) {
+	t.Parallel()
 	const target = "https://SECRET:SECRET@api.test/botSECRET/items?key=SECRET"
 	leak := func(cause error) fake.RoundTripper { return fake.Fail(&url.Error{Op: "Get", URL: target, Err: cause}) }
 	for name, step := range map[string]fake.RoundTripper{

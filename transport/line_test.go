@@ -19,6 +19,7 @@ import (
 )
 
 func TestRequestThatIsOverSpendsNoQuota(t *testing.T) {
+	t.Parallel()
 	assemblies := maps.Clone(retryingAssemblies)
 	assemblies["pace alone"] = func(base http.RoundTripper, opts ...headroom.Option) http.RoundTripper {
 		return transport.Pace(opts...)(base)
@@ -46,6 +47,7 @@ func TestRequestThatIsOverSpendsNoQuota(t *testing.T) {
 }
 
 func TestRetryKeepsItsPlaceInLine(t *testing.T) {
+	t.Parallel()
 	const gap = 2 * time.Second
 	for _, name := range []string{"whole", "chained", "middleware all round"} {
 		for kind, extra := range map[string]headroom.Option{"": testkit.SteadyBackoff(time.Second), ", with a timeout": headroom.WithAttemptTimeout(time.Hour)} {

@@ -62,6 +62,7 @@ func spentFor(seconds int) []string {
 }
 
 func TestPanicLeavesTheTransportUsable(t *testing.T) {
+	t.Parallel()
 	for _, site := range append([]string{"inner transport", "classifier", "backoff"}, panicSites...) {
 		inBubble(t, site, func(t *testing.T) {
 			armed := true
@@ -104,6 +105,7 @@ func TestPanicLeavesTheTransportUsable(t *testing.T) {
 }
 
 func TestCancellationAtAnyMomentLeavesTheTransportUsable(t *testing.T) {
+	t.Parallel()
 	slow := func(step fake.RoundTripper) fake.RoundTripper {
 		return func(req *http.Request) (*http.Response, error) {
 			select {
@@ -132,6 +134,7 @@ func TestCancellationAtAnyMomentLeavesTheTransportUsable(t *testing.T) {
 }
 
 func TestCancelledCallIsNotSent(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	s, content := script(answerOK), fake.NewBody("x")
@@ -141,6 +144,7 @@ func TestCancelledCallIsNotSent(t *testing.T) {
 }
 
 func TestRetryHeedsThePacer(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"whole", "middleware all round"} {
 		assemble := retryingAssemblies[name]
 		inBubble(t, name+": a quota that returns too late leaves even a large response whole", func(t *testing.T) {
@@ -171,6 +175,7 @@ func TestRetryHeedsThePacer(t *testing.T) {
 }
 
 func TestFailoverBetweenRetryAndPaceDoesNotRepeatAPost(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		standby := fake.NewScript(fake.Answer(502))
 		failover := func(next http.RoundTripper) http.RoundTripper {
@@ -189,6 +194,7 @@ func TestFailoverBetweenRetryAndPaceDoesNotRepeatAPost(t *testing.T) {
 }
 
 func TestPaceAloneUnderAnotherRetryLoop(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := fake.NewScript(fake.Answer(429, "Retry-After: 2"))
 		rt := transport.Pace()(s)

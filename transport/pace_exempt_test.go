@@ -17,6 +17,7 @@ func (s *scripted) goes(ctx context.Context, target string) bool {
 }
 
 func TestExemptRequestsAreNotHeld(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "GitHub's quota check", func(t *testing.T) {
 		s := script(fake.Answer(200, "X-RateLimit-Limit: 60", "X-RateLimit-Remaining: 0", "X-RateLimit-Reset: 3000", "X-RateLimit-Resource: core"))
 		for _, target := range []string{"GET /rate_limit", "GET /user"} {

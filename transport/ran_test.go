@@ -19,6 +19,7 @@ import (
 )
 
 func TestMayHaveRunNeedsProof(t *testing.T) {
+	t.Parallel()
 	refusal, unsent, sent := new(headroom.WaitError), new(headroom.Error), &headroom.Error{MayHaveRun: true}
 	for i, err := range []error{refusal, unsent, fmt.Errorf("paying: %w", unsent), errors.Join(refusal, unsent)} {
 		assert.False(t, headroom.MayHaveRun(err), i)
@@ -29,6 +30,7 @@ func TestMayHaveRunNeedsProof(t *testing.T) {
 }
 
 func TestRefusalAfterARequestThatRanIsNoProof(t *testing.T) {
+	t.Parallel()
 	once := headroom.WithLimit(policy.Limit{Host: "api.test", Rate: 1, Per: 24 * time.Hour})
 	seeOther := fake.Answer(http.StatusSeeOther, "Location: /receipt")
 	for name, rt := range map[string]func() http.RoundTripper{

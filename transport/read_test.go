@@ -40,6 +40,7 @@ func requestTo(ctx context.Context, target, text string) *http.Request {
 }
 
 func TestWhatABodySaysDecidesTheRetry(t *testing.T) {
+	t.Parallel()
 	const partway = `{"errors":[{"message":"Throttled","path":["pay"]}],"data":null}`
 	for name, c := range map[string]struct {
 		target, request string
@@ -74,6 +75,7 @@ func TestWhatABodySaysDecidesTheRetry(t *testing.T) {
 }
 
 func TestRejectionsThatHoldNobody(t *testing.T) {
+	t.Parallel()
 	transient := headroom.WithClassifier(func(context.Context, retry.Attempt) retry.Class { return retry.Transient })
 	for name, c := range map[string]struct {
 		option headroom.Option
@@ -96,6 +98,7 @@ func TestRejectionsThatHoldNobody(t *testing.T) {
 }
 
 func TestShouldRetryIsHonouredWhereSafe(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "idempotent", func(t *testing.T) {
 		testkit.AssertWhole(t, 200, script(fake.Answer(409, "X-Should-Retry: true"), answerOK).get(t.Context()))
 	})
@@ -107,6 +110,7 @@ func TestShouldRetryIsHonouredWhereSafe(t *testing.T) {
 }
 
 func TestRetryAfterCountsOnASuccessCalledAThrottle(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "classifier", func(t *testing.T) {
 		s := scriptWith(headroom.WithClassifier(func(_ context.Context, a retry.Attempt) retry.Class {
 			if a.Number == 1 {
@@ -119,6 +123,7 @@ func TestRetryAfterCountsOnASuccessCalledAThrottle(t *testing.T) {
 }
 
 func TestOnlySomeResponsesWaitForTheirBodies(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		target, header string
 		status         int
@@ -152,6 +157,7 @@ func shopifyAnswer(size int) string {
 }
 
 func TestLongGraphQLAnswersArriveWhole(t *testing.T) {
+	t.Parallel()
 	for size, budgets := range map[int]int{10: 1, 1<<20 - 1000: 1, 1<<20 + 1000: 0} {
 		answer := shopifyAnswer(size)
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -172,6 +178,7 @@ func TestLongGraphQLAnswersArriveWhole(t *testing.T) {
 }
 
 func TestCutGraphQLAnswerReachesTheCallerWithItsError(t *testing.T) {
+	t.Parallel()
 	cut := io.NopCloser(io.MultiReader(strings.NewReader(throttled[:20]), iotest.ErrReader(io.ErrUnexpectedEOF)))
 	r := script(fake.AnswerWith(200, cut, asJSON)).send(requestTo(t.Context(), "POST /graphql", query))
 	assert.Equal(t, throttled[:20], r.Body)

@@ -39,6 +39,7 @@ func assertBodies(t *testing.T, s *fake.Script, attempts int, want string) {
 }
 
 func TestGetBodyReplays(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := script(fake.Answer(429), fake.Answer(429), answerOK)
 		req := payment(t.Context())
@@ -54,6 +55,7 @@ func TestGetBodyReplays(t *testing.T) {
 }
 
 func TestGetBodyFailure(t *testing.T) {
+	t.Parallel()
 	for name, cause := range map[string]error{"an error": assert.AnError, "no body": nil} {
 		inBubble(t, name, func(t *testing.T) {
 			s, req := script(fake.Answer(429)), payment(t.Context())
@@ -72,6 +74,7 @@ func TestGetBodyFailure(t *testing.T) {
 }
 
 func TestOneShotBody(t *testing.T) {
+	t.Parallel()
 	for size, attempts := range map[int]int{0: 3, 1: 3, 10_000: 3, 1 << 20: 3, 1<<20 + 1: 1, 3 << 20: 1} {
 		want := testkit.Numbered(size)
 		for _, length := range []int64{0, int64(size)} {
@@ -117,6 +120,7 @@ func firstThen(first fake.RoundTripper, s *fake.Script) http.RoundTripper {
 }
 
 func TestOneShotBodyAfterAnEarlyAnswer(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "is never read ahead of the network", func(t *testing.T) {
 		want := testkit.Numbered(3 << 20)
 		source, s := strings.NewReader(want), fake.NewScript(answerOK)
@@ -184,6 +188,7 @@ func TestOneShotBodyAfterAnEarlyAnswer(t *testing.T) {
 }
 
 func TestFileBody(t *testing.T) {
+	t.Parallel()
 	content := testkit.Numbered(2 << 20)
 	inBubble(t, "is replayed from where it stood", func(t *testing.T) {
 		f := testkit.TempFile(t, content)
@@ -214,6 +219,7 @@ func TestFileBody(t *testing.T) {
 }
 
 func TestPlainRequestPassesUntouched(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s, req := script(fake.Answer(503), answerOK), oneShot(t.Context(), http.NoBody)
 		s.send(req)
@@ -225,6 +231,7 @@ func TestPlainRequestPassesUntouched(t *testing.T) {
 }
 
 func TestSignerRunsAfreshAfterEachWait(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s := fake.NewScript(fake.Answer(429, "Retry-After: 5"), fake.Answer(503), answerOK)
 		sign := fake.RoundTripper(func(req *http.Request) (*http.Response, error) {
@@ -255,6 +262,7 @@ func (b *stuckBody) Close() error {
 }
 
 func TestDiscardedResponses(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "are closed before the wait", func(t *testing.T) {
 		first := fake.NewBody("busy")
 		time.AfterFunc(time.Second, func() { assert.Equal(t, 1, first.Closes()) })
@@ -275,6 +283,7 @@ func TestDiscardedResponses(t *testing.T) {
 }
 
 func TestLookLeavesABodysErrorToTheCaller(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		broken := io.NopCloser(io.MultiReader(strings.NewReader("half"), iotest.ErrReader(io.ErrUnexpectedEOF)))
 		r := scriptWith(headroom.WithMaxAttempts(1), fake.AnswerWith(429, broken)).get(t.Context())

@@ -75,6 +75,7 @@ func assertBetween(t *testing.T, least, most, got time.Duration) {
 }
 
 func TestWhichStatusesAreRetried(t *testing.T) {
+	t.Parallel()
 	throttles := []int{429, 430}
 	failures := []int{500, 502, 503, 504, 520, 521, 522, 523, 524, 529}
 	synctest.Test(t, func(t *testing.T) {
@@ -94,6 +95,7 @@ func TestWhichStatusesAreRetried(t *testing.T) {
 }
 
 func TestPermanentResponsesAreSentOnce(t *testing.T) {
+	t.Parallel()
 	for _, header := range []string{"X-Should-Retry: false", "Stripe-Should-Retry: false"} {
 		inBubble(t, header, func(t *testing.T) {
 			for _, status := range []int{429, 503} {
@@ -112,6 +114,7 @@ func TestPermanentResponsesAreSentOnce(t *testing.T) {
 }
 
 func TestUnsafeMethodsAreRepeatedOnlyIfRefused(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		first    fake.RoundTripper
 		repeated bool
@@ -143,6 +146,7 @@ func TestUnsafeMethodsAreRepeatedOnlyIfRefused(t *testing.T) {
 }
 
 func TestIdempotencyKeys(t *testing.T) {
+	t.Parallel()
 	keyOf := func(a fake.Arrival) string { return a.Request.Header.Get("Idempotency-Key") }
 	inBubble(t, "the caller's is kept", func(t *testing.T) {
 		s := scriptWith(headroom.WithIdempotencyKeys("api.test"), fake.Fail(io.EOF), answerOK)
@@ -171,6 +175,7 @@ func TestIdempotencyKeys(t *testing.T) {
 }
 
 func TestForbiddenThrottles(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		first    func() fake.RoundTripper
 		throttle bool
@@ -193,6 +198,7 @@ func TestForbiddenThrottles(t *testing.T) {
 }
 
 func TestClassifier(t *testing.T) {
+	t.Parallel()
 	byBody := func(word string, class retry.Class) headroom.Option {
 		return headroom.WithClassifier(func(_ context.Context, a retry.Attempt) retry.Class {
 			if text, _ := io.ReadAll(a.Response.Body); strings.Contains(string(text), word) {
@@ -263,6 +269,7 @@ func TestClassifier(t *testing.T) {
 }
 
 func TestCallOptions(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "add up and leave the parent alone", func(t *testing.T) {
 		parent := headroom.ForCall(t.Context(), headroom.MaxAttempts(7))
 		s := script(fake.Answer(500))
@@ -297,6 +304,7 @@ func TestCallOptions(t *testing.T) {
 }
 
 func TestConcurrentCallsCountTheirOwnAttempts(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		var seen sync.Map
 		rt := headroom.NewTransport(fake.RoundTripper(func(req *http.Request) (*http.Response, error) {
@@ -322,6 +330,7 @@ func TestConcurrentCallsCountTheirOwnAttempts(t *testing.T) {
 
 // With no pacer beneath, the retry budget is all that stands between a failing server and a storm.
 func TestRetryBudget(t *testing.T) {
+	t.Parallel()
 	const size = 100
 	failing := func() (http.RoundTripper, *fake.Script, *fake.Log) {
 		s, events := fake.NewScript(fake.Answer(503)), new(fake.Log)
@@ -365,6 +374,7 @@ func TestRetryBudget(t *testing.T) {
 }
 
 func TestCarelessInnerTransports(t *testing.T) {
+	t.Parallel()
 	inBubble(t, "a response with nothing in it", func(t *testing.T) {
 		rt := headroom.NewTransport(fake.RoundTripper(func(*http.Request) (*http.Response, error) {
 			return &http.Response{StatusCode: 429}, nil
@@ -388,6 +398,7 @@ func TestCarelessInnerTransports(t *testing.T) {
 }
 
 func TestRequestWithoutURL(t *testing.T) {
+	t.Parallel()
 	content := fake.NewBody("x")
 	require.ErrorContains(t, script(answerOK).send(&http.Request{Body: content}).Err, "no URL")
 	assert.Equal(t, 1, content.Closes())

@@ -9,6 +9,7 @@ import (
 )
 
 func TestWhichHoldsAreGuesses(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		like  measure.Observation
 		ahead seconds // of the server's clock, whose resets are then absolute
@@ -57,6 +58,7 @@ func TestWhichHoldsAreGuesses(t *testing.T) {
 }
 
 func TestUnconfirmedSpending(t *testing.T) {
+	t.Parallel()
 	s := sized(10)
 	s.play(spend(1, 9, 7, always(3600))...)
 	for at := 2.0; at < 30; at++ {
@@ -81,6 +83,7 @@ func TestUnconfirmedSpending(t *testing.T) {
 }
 
 func TestHiddenBucket(t *testing.T) {
+	t.Parallel()
 	t.Run("is looked for when the slowest would have a call and a half", func(t *testing.T) {
 		s := sized(10)
 		s.play(drained(1)...)
@@ -116,6 +119,7 @@ func TestHiddenBucket(t *testing.T) {
 }
 
 func TestCountThatAlwaysSaysZero(t *testing.T) {
+	t.Parallel()
 	// accept has a server take calls as soon as they are let go, and returns the waits between them.
 	accept := func(s *script, calls int, reset float64) (waits []float64) {
 		s.play(step{at: 1, reset: reset})

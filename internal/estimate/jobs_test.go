@@ -43,16 +43,19 @@ func (b bar) clear(t *testing.T, j job, algorithms []algorithm, formats ...forma
 }
 
 func TestJobsOverAMinute(t *testing.T) {
+	t.Parallel()
 	j := job{size: 45, period: 60}
 	told.clear(t, j, []algorithm{anchored, calendar, log, untilFull, gcra}, described, millis)
 	partlyTold.clear(t, j, all, delta, deltaDown, epochUp, epochDown)
 }
 
 func TestJobsOverAnHour(t *testing.T) {
+	t.Parallel()
 	partlyTold.clear(t, job{size: 20, period: 3600}, withAPeriod, described, delta, epochUp)
 }
 
 func TestJobsOverASecondOrTwo(t *testing.T) {
+	t.Parallel()
 	for _, period := range []float64{1, 2} {
 		brief.clear(t, job{size: 30, period: period, calls: 1215, workers: 24}, withAPeriod, described, delta, epochUp)
 	}
@@ -60,16 +63,19 @@ func TestJobsOverASecondOrTwo(t *testing.T) {
 }
 
 func TestJobsOnABucketThatFillsWithinASecond(t *testing.T) {
+	t.Parallel()
 	for _, period := range []float64{0.1, 0.6} {
 		brief.clear(t, job{size: 6, period: period, calls: int(60 / period), trip: 0.005}, []algorithm{untilFull}, delta, epochUp, epochDown)
 	}
 }
 
 func TestJobsWithAResetThatIsRoundedUp(t *testing.T) {
+	t.Parallel()
 	told.clear(t, job{size: 50, period: 4, calls: 400, workers: 64, trip: 0.005}, []algorithm{anchored, log}, epochUp)
 }
 
 func TestJobsWithNoReset(t *testing.T) {
+	t.Parallel()
 	for _, period := range []float64{1, 10} {
 		partlyTold.clear(t, job{size: 30, period: period, calls: 915}, withAPeriod, noReset)
 	}
@@ -80,18 +86,22 @@ func TestJobsWithNoReset(t *testing.T) {
 }
 
 func TestJobsOnAQuotaThatIsFoundSpent(t *testing.T) {
+	t.Parallel()
 	partlyTold.clear(t, job{size: 100, period: 60, spent: 97}, withAPeriod, described)
 }
 
 func TestJobsBesideANeighbour(t *testing.T) {
+	t.Parallel()
 	shared.clear(t, job{size: 100, period: 30, neighbour: 1, calls: 600}, withAPeriod, described, delta)
 }
 
 func TestJobsOfCallsThatWeighFive(t *testing.T) {
+	t.Parallel()
 	partlyTold.clear(t, job{size: 250, period: 60, calls: 425, charge: func(int) float64 { return 5 }}, withAPeriod, delta)
 }
 
 func TestJobsWithEstimatedCosts(t *testing.T) {
+	t.Parallel()
 	guess := func(call int) float64 { return float64(200 + call*7919%1200) }
 	for _, factor := range []float64{0.5, 2} {
 		partlyTold.clear(t, job{
@@ -102,11 +112,13 @@ func TestJobsWithEstimatedCosts(t *testing.T) {
 }
 
 func TestJobsWithSlowAnswers(t *testing.T) {
+	t.Parallel()
 	partlyTold.clear(t, job{size: 100, period: 10, service: 2, workers: 80, calls: 1000}, []algorithm{untilFull}, described)
 	brief.clear(t, job{size: 30, period: 2, service: 2, workers: 80, calls: 1500}, []algorithm{untilFull}, described)
 }
 
 func TestJobsWithOneOddReset(t *testing.T) {
+	t.Parallel()
 	farOff := func(n int, o *measure.Observation) {
 		if n == 100 {
 			o.ResetIn = 3600

@@ -17,6 +17,7 @@ func drained(reset float64, then ...step) []step {
 }
 
 func TestWindow(t *testing.T) {
+	t.Parallel()
 	runCreditCases(t, map[string]creditCase{
 		"credits the count, however long it waits": {
 			like: ofTen, steps: spend(1, 9, 4, always(60)), model: window, credit: map[seconds]float64{2: 4, 1000: 4},
@@ -41,6 +42,7 @@ func TestWindow(t *testing.T) {
 }
 
 func TestLog(t *testing.T) {
+	t.Parallel()
 	// Five calls at moment 1 and five at 21, of which the first five come back and are spent again.
 	twoBursts := slices.Concat(spend(1, 9, 5, always(60)), spend(21, 4, 0, always(40)), spend(61.2, 4, 0, always(20)))
 	runCreditCases(t, map[string]creditCase{
@@ -58,6 +60,7 @@ func TestLog(t *testing.T) {
 }
 
 func TestCounter(t *testing.T) {
+	t.Parallel()
 	stated := measure.Observation{Size: 10, Window: 60}
 	// Each unit takes 6 s to come back, from the reset at 61.
 	refilling := []step{{at: 67.1, left: 0, reset: 54}, {at: 76.1, left: 0, reset: 45}, {at: 85.1, left: 1, reset: 36}}
@@ -93,6 +96,7 @@ func TestCounter(t *testing.T) {
 }
 
 func TestDrip(t *testing.T) {
+	t.Parallel()
 	runCreditCases(t, map[string]creditCase{
 		// 10 units came back in at most 5.17 s, and one of them may be a fraction that was there before.
 		"credits the rate that the counts prove": {
@@ -116,6 +120,7 @@ func TestDrip(t *testing.T) {
 }
 
 func TestBucket(t *testing.T) {
+	t.Parallel()
 	untilFull := func(left float64) float64 { return 6 * (10 - left) }
 	runCreditCases(t, map[string]creditCase{
 		// 9 units at least come back in 61 s at most.
@@ -161,6 +166,7 @@ func TestBucket(t *testing.T) {
 }
 
 func TestGCRA(t *testing.T) {
+	t.Parallel()
 	worth := func(left float64) float64 { return max(6*left, 6) }
 	runCreditCases(t, map[string]creditCase{
 		// 9 units are worth 55 s at most.
@@ -171,6 +177,7 @@ func TestGCRA(t *testing.T) {
 }
 
 func TestEvidence(t *testing.T) {
+	t.Parallel()
 	c := &count{HasReset: true}
 	weigh := func(q *Quota, against model, doubt float64, times int) {
 		var evidence doubts

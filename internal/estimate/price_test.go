@@ -21,6 +21,7 @@ func (s *script) falling(calls int, cost, fall float64) {
 }
 
 func TestWeightOfACall(t *testing.T) {
+	t.Parallel()
 	t.Run("is the divisor of three amounts used", func(t *testing.T) {
 		s := sized(1000)
 		s.falling(2, 1, 5)
@@ -43,6 +44,7 @@ func TestWeightOfACall(t *testing.T) {
 }
 
 func TestEstimatedCosts(t *testing.T) {
+	t.Parallel()
 	tokens := func() *script { return newScript(measure.Observation{Size: 1e6, Source: measure.Estimated}) }
 	t.Run("follow a change in what calls are charged within a few calls", func(t *testing.T) {
 		s := tokens()
@@ -80,6 +82,7 @@ func TestEstimatedCosts(t *testing.T) {
 
 // A cold start: nothing is known of the tokens but one count, and thousands of calls wait.
 func TestFirstCountBoundsWhatIsInFlight(t *testing.T) {
+	t.Parallel()
 	s := newScript(measure.Observation{Size: 30_000, Source: measure.Estimated})
 	s.play(step{at: 1, left: 26_999, reset: 6, cost: 300})
 	sent := 0
@@ -90,6 +93,7 @@ func TestFirstCountBoundsWhatIsInFlight(t *testing.T) {
 }
 
 func TestWhichRejectionsAQuotaOwns(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		source     measure.Source
 		fall       float64 // of the count, for each earlier call that cost 1
@@ -116,6 +120,7 @@ func TestWhichRejectionsAQuotaOwns(t *testing.T) {
 }
 
 func TestNeighbours(t *testing.T) {
+	t.Parallel()
 	exact := func(size float64) *script { return newScript(measure.Observation{Size: size, Source: measure.Exact}) }
 	t.Run("are priced into each call, and followed as they change", func(t *testing.T) {
 		s := exact(1000)

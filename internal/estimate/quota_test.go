@@ -12,6 +12,7 @@ import (
 )
 
 func TestCallsInFlight(t *testing.T) {
+	t.Parallel()
 	t.Run("are deducted until they are refunded", func(t *testing.T) {
 		s := sized(10)
 		s.play(spend(1, 9, 7, always(60))...)
@@ -44,6 +45,7 @@ func TestCallsInFlight(t *testing.T) {
 }
 
 func TestSteadyRefillThatIsOverdueIsProbed(t *testing.T) {
+	t.Parallel()
 	s := newScript(measure.Observation{Size: 100, Window: 60, Refill: 1})
 	s.play(step{at: 1, reset: none})
 	s.Refund(2, s.Take(2, 1))
@@ -52,6 +54,7 @@ func TestSteadyRefillThatIsOverdueIsProbed(t *testing.T) {
 }
 
 func TestSlowAnswers(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct{ took, reset, due seconds }{
 		"of a long window are counted when they are heard":    {took: 2, reset: 60, due: 63},
 		"of a short window are counted when the call arrives": {took: 2, reset: 5, due: 6.3},
@@ -65,12 +68,14 @@ func TestSlowAnswers(t *testing.T) {
 }
 
 func TestSizeThatIsNotStated(t *testing.T) {
+	t.Parallel()
 	s := sized(-1)
 	s.play(spend(1, 9, 5, always(60))...)
 	assert.Equal(t, Summary{Size: 10, Remaining: 5, MaxCost: 10, Model: "window", Reset: 61.01, ResetDue: s.dueAt()}, s.Summary())
 }
 
 func TestCountThatShowsOnlyWhenLow(t *testing.T) {
+	t.Parallel()
 	s := sized(100)
 	s.play(spend(1, 3, 0, always(60))...)
 	s.ObserveAtLeast(62.01, 62, s.Take(62, 1), 4)
@@ -78,6 +83,7 @@ func TestCountThatShowsOnlyWhenLow(t *testing.T) {
 }
 
 func TestReserve(t *testing.T) {
+	t.Parallel()
 	s := sized(10)
 	s.play(spend(1, 9, 2, always(60))...)
 	assert.InDelta(t, 61, s.Check(2, Demand{Cost: 1, Reserve: 0.2}).Until, 0.1)
@@ -85,6 +91,7 @@ func TestReserve(t *testing.T) {
 }
 
 func TestForecast(t *testing.T) {
+	t.Parallel()
 	untilFull := func(left float64) float64 { return 6 * (10 - left) }
 	for name, tc := range map[string]struct {
 		size        float64
@@ -108,6 +115,7 @@ func TestForecast(t *testing.T) {
 }
 
 func TestAnotherRoutesCount(t *testing.T) {
+	t.Parallel()
 	for name, tc := range map[string]struct {
 		left, reset     float64
 		overflows, fits bool
@@ -130,6 +138,7 @@ func TestAnotherRoutesCount(t *testing.T) {
 }
 
 func TestAnyCountsLeaveAQuotaUsable(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(200) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		pick := func(from ...float64) float64 { return from[r.IntN(len(from))] }
@@ -158,6 +167,7 @@ func (s *script) answeredIn(took seconds) {
 }
 
 func TestHeadStartIsRiskedOnlyWhereItSavesMuch(t *testing.T) {
+	t.Parallel()
 	for period, want := range map[seconds]bool{2: true, 20: false} {
 		s := sized(10)
 		s.answeredIn(0.1)
@@ -167,6 +177,7 @@ func TestHeadStartIsRiskedOnlyWhereItSavesMuch(t *testing.T) {
 }
 
 func TestOwnRecordIsSpentAgainstARivalModelOnlyIfAnswersAreSlow(t *testing.T) {
+	t.Parallel()
 	for took, want := range map[seconds]bool{2: false, 8: true} {
 		s := sized(10)
 		s.play(step{at: 1, left: 0, reset: 10})
@@ -177,6 +188,7 @@ func TestOwnRecordIsSpentAgainstARivalModelOnlyIfAnswersAreSlow(t *testing.T) {
 }
 
 func TestServerThatKeepsRejectingAfterItsResetIsSoonTakenToRoundDown(t *testing.T) {
+	t.Parallel()
 	s, rejections := sized(10), 0
 	for ; !s.cycle.Late; rejections++ {
 		s.learnRounding(&change{count: &count{Rejected: true, Sent: 61, Told: 1}}, 60)

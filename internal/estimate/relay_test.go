@@ -9,6 +9,7 @@ import (
 )
 
 func TestWhenARelayedLogIsTakenForABucket(t *testing.T) {
+	t.Parallel()
 	for name, tt := range map[string]struct {
 		period      seconds
 		measured    span
@@ -29,6 +30,7 @@ func TestWhenARelayedLogIsTakenForABucket(t *testing.T) {
 
 // The count may or may not include the fleet's last 10 units, so only a call can show what is left.
 func TestARelayTriesItsLastUnitsWhenNoReadingComes(t *testing.T) {
+	t.Parallel()
 	local := NewQuota(measure.Counted)
 	r := NewRelay(local, measure.Ledger{Settled: 95})
 	reading := measure.Reading{
@@ -41,6 +43,7 @@ func TestARelayTriesItsLastUnitsWhenNoReadingComes(t *testing.T) {
 }
 
 func TestARelayPassesOnNoSupplyThatRestsOnAWeight(t *testing.T) {
+	t.Parallel()
 	for weight, want := range map[float64]float64{1: 39, 2: 0} {
 		local := NewQuota(measure.Counted)
 		local.price.Scale = weight

@@ -9,6 +9,7 @@ import (
 )
 
 func TestWhichCountsAreWeighed(t *testing.T) {
+	t.Parallel()
 	const size, soon = 10_000, 1.0005
 	for name, tc := range map[string]struct {
 		source      measure.Source
@@ -36,6 +37,7 @@ func TestWhichCountsAreWeighed(t *testing.T) {
 }
 
 func TestRepeatStillLowersTheCredit(t *testing.T) {
+	t.Parallel()
 	s := newScript(measure.Observation{Size: 10_000, Source: measure.Exact})
 	s.play(step{at: 1, left: 5000, reset: 60}, step{at: 1.0005, left: 4990, reset: 60})
 	assert.Equal(t, 4990.0, s.credit(s.now))

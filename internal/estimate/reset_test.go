@@ -7,6 +7,7 @@ import (
 )
 
 func TestRoundedResets(t *testing.T) {
+	t.Parallel()
 	absolute := func(steps ...[]step) *script {
 		s := sized(10)
 		s.absolute = true
@@ -52,6 +53,7 @@ func TestRoundedResets(t *testing.T) {
 }
 
 func TestPeriodShrinks(t *testing.T) {
+	t.Parallel()
 	t.Run("when a far reset is withdrawn", func(t *testing.T) {
 		s := sized(10)
 		s.play(spend(1, 9, 5, always(60))...)
@@ -66,6 +68,7 @@ func TestPeriodShrinks(t *testing.T) {
 }
 
 func TestInferredPeriod(t *testing.T) {
+	t.Parallel()
 	rejection := func(at float64) step { return step{at: at, reset: none, rejected: true} }
 	t.Run("is first tried a second after the opening", func(t *testing.T) {
 		s := sized(10)

@@ -36,6 +36,7 @@ func wildHeaders(t *rapid.T) []string {
 // Whatever a server says, every call ends by its deadline, having returned what it reserved, and
 // an hour's silence is enough for a call to get through again.
 func TestAnyHeadersLeaveThePacerUsable(t *testing.T) {
+	t.Parallel()
 	fake.SeedRapid(t)
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {

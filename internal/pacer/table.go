@@ -8,7 +8,6 @@ import (
 	"github.com/headroom/headroom/internal/adaptive"
 	"github.com/headroom/headroom/internal/health"
 	"github.com/headroom/headroom/internal/limiter"
-	"github.com/headroom/headroom/internal/ordered"
 	"github.com/headroom/headroom/internal/queue"
 	"github.com/headroom/headroom/internal/reqkey"
 )
@@ -29,7 +28,7 @@ type table struct {
 
 	// idle lists routes in the order that their last calls ended. Some may be in use again.
 	idle list.List
-	held ordered.Heap[heldRoute]
+	held queue.Heap[heldRoute]
 }
 
 const (

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/headroom/headroom/internal/moment"
-	"github.com/headroom/headroom/internal/ordered"
 	"github.com/headroom/headroom/parse"
 	"github.com/headroom/headroom/policy"
 )
@@ -12,7 +11,7 @@ import (
 // A line is the lanes that one budget holds, in the order of their first calls. Only the first lane is
 // looked at, when an answer arrives or the line's alarm rings, so releasing a call costs O(log n).
 type line struct {
-	lanes   ordered.Heap[*Lane]
+	lanes   Heap[*Lane]
 	waiting headcount
 	// queued is the cost of the waiting calls that draw on the budget, in whichever line they stand.
 	queued load
@@ -33,7 +32,7 @@ type line struct {
 // A Lane is waiting calls that draw on the same budgets. It stands in the line of whichever budget
 // holds its first call. The zero Lane is empty.
 type Lane struct {
-	waiters ordered.Heap[*waiter]
+	waiters Heap[*waiter]
 	waiting headcount
 	heldBy  *Budget
 	index   int
@@ -42,10 +41,10 @@ type Lane struct {
 // Len is the number of calls in l.
 func (l *Lane) Len() int { return len(l.waiters) }
 
-// Before implements [ordered.Element].
+// Before implements [Element].
 func (l *Lane) Before(other *Lane) bool { return l.waiters[0].Before(other.waiters[0]) }
 
-// SetIndex implements [ordered.Element].
+// SetIndex implements [Element].
 func (l *Lane) SetIndex(i int) { l.index = i }
 
 // aheadAt counts the calls that a newcomer to l would find ahead of it at b.

@@ -1,5 +1,4 @@
-// Package ordered gives container/heap a typed form, whose elements can leave from anywhere.
-package ordered
+package queue
 
 import "container/heap"
 
@@ -11,7 +10,8 @@ type Element[T any] interface {
 	SetIndex(int)
 }
 
-// A Heap is a priority queue whose first element is at index zero. The rest are in no useful order.
+// A Heap is a priority queue whose elements can leave from anywhere. The first is at index zero, and the
+// rest are in no useful order.
 type Heap[T Element[T]] []T
 
 // Add puts v in the heap.

@@ -1,4 +1,4 @@
-package ordered
+package queue
 
 import (
 	"math/rand/v2"
@@ -14,29 +14,22 @@ type item struct{ rank, index int }
 func (i *item) Before(other *item) bool { return i.rank < other.rank }
 func (i *item) SetIndex(index int)      { i.index = index }
 
-// churn adds and removes items at random, and calls check with those that are left, oldest first.
-func churn(add, remove func(*item), check func(left []*item)) {
+func TestHeapKeepsTheLeastFirstWhicheverLeaves(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
+	var h Heap[*item]
 	var left []*item
 	for step := 0; step < 500 || len(left) > 0; step++ {
 		if step < 500 && (len(left) == 0 || random.IntN(9) < 5) {
 			left = append(left, &item{rank: random.IntN(50)})
-			add(left[len(left)-1])
+			h.Add(left[len(left)-1])
 		} else {
 			i := random.IntN(len(left))
-			remove(left[i])
+			h.Remove(left[i].index)
 			left = slices.Delete(left, i, i+1)
 		}
-		check(left)
-	}
-}
-
-func TestHeapKeepsTheLeastFirstWhicheverLeaves(t *testing.T) {
-	var h Heap[*item]
-	churn(h.Add, func(i *item) { h.Remove(i.index) }, func(left []*item) {
 		require.Len(t, h, len(left))
 		misplaced := func(i *item) bool { return h[i.index] != i || i.Before(h[0]) }
 		require.False(t, slices.ContainsFunc(left, misplaced))
-	})
+	}
 	assert.Zero(t, cap(h), "an empty heap keeps no storage")
 }
