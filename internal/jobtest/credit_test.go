@@ -99,7 +99,7 @@ func TestRemainingQuotaIsNotOverspent(t *testing.T) {
 	})
 	bubble(t, "replicas overspend by no more than they have in flight", func(t *testing.T) {
 		const replicas, workers = 3, 4
-		srv := mocksrv.InMemory(t, withLatency(40*ms, 20*ms, mocksrv.Limit(30, minute)))
+		srv := mocksrv.InMemory(t, WithLatency(40*ms, 20*ms, mocksrv.Limit(30, minute)))
 		for range replicas {
 			c := newClient(t, srv)
 			for range workers {
@@ -122,7 +122,7 @@ func TestSkewedAndRoundedResets(t *testing.T) {
 	for _, dialect := range []mocksrv.Dialect{xRateLimit, mocksrv.XRateLimitMillis, mocksrv.XRateLimitISO, mocksrv.XRateLimitDate} {
 		for _, skew := range []time.Duration{5 * minute, -5 * minute} {
 			bubble(t, fmt.Sprint(dialect, " off by ", skew), func(t *testing.T) {
-				cfg := limits(dialect, window(1, 3*second))
+				cfg := Limits(dialect, Window(1, 3*second))
 				cfg.ClockSkew = skew
 				c, _ := serve(t, cfg)
 				c.goes(1, req)
@@ -132,7 +132,7 @@ func TestSkewedAndRoundedResets(t *testing.T) {
 	}
 	for _, length := range []time.Duration{2900 * ms, 900 * ms} {
 		bubble(t, fmt.Sprint("a reset in ", length, " is rounded down"), func(t *testing.T) {
-			cfg := limits(xRateLimit, window(1, length))
+			cfg := Limits(xRateLimit, Window(1, length))
 			cfg.RoundDown = true
 			c, _ := serve(t, cfg)
 			for range 10 {

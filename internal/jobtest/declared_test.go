@@ -24,18 +24,18 @@ func TestDeclaredLimitJobs(t *testing.T) {
 	options := func(l policy.Limit) []headroom.Option { return []headroom.Option{Declare(l)} }
 	tenASecond := options(policy.Limit{Rate: 10, Burst: 10})
 	RunJobs(t, []Job{
-		{Name: "token bucket", Server: limits(silent, bucket(10, second)), Options: tenASecond, Calls: 300, Bar: FullReport},
-		{Name: "token bucket, uneven latency", Server: withLatency(40*ms, 60*ms, limits(silent, bucket(10, second))), Options: tenASecond, Calls: 300, Bar: FullReport},
+		{Name: "token bucket", Server: Limits(silent, Bucket(10, second)), Options: tenASecond, Calls: 300, Bar: FullReport},
+		{Name: "token bucket, uneven latency", Server: WithLatency(40*ms, 60*ms, Limits(silent, Bucket(10, second))), Options: tenASecond, Calls: 300, Bar: FullReport},
 		{
 			Name: "even spacing", Options: options(policy.Limit{Rate: 30, Per: minute}), Calls: 100, Bar: FullReport,
-			Server: limits(silent, mocksrv.Policy{Algorithm: mocksrv.TokenBucket, Quota: 30, Window: minute, Burst: 1}),
+			Server: Limits(silent, mocksrv.Policy{Algorithm: mocksrv.TokenBucket, Quota: 30, Window: minute, Burst: 1}),
 		},
 		{
 			Name: "concurrency", Options: options(policy.Limit{Concurrency: 3}), Calls: 300, Bar: FullReport,
-			Server: limits(silent, mocksrv.Policy{Algorithm: mocksrv.Concurrency, Quota: 3}),
+			Server: Limits(silent, mocksrv.Policy{Algorithm: mocksrv.Concurrency, Quota: 3}),
 		},
-		{Name: "tighter than the headers", Server: limits(ietf, window(1000, minute)), Options: tenASecond, Calls: 300, Bar: FullReport, Best: 29 * second},
-		{Name: "looser than the headers", Server: limits(ietf, window(50, minute)), Options: tenASecond, Calls: 300, Bar: FullReport, Best: 5*minute + 4*second},
+		{Name: "tighter than the headers", Server: Limits(ietf, Window(1000, minute)), Options: tenASecond, Calls: 300, Bar: FullReport, Best: 29 * second},
+		{Name: "looser than the headers", Server: Limits(ietf, Window(50, minute)), Options: tenASecond, Calls: 300, Bar: FullReport, Best: 5*minute + 4*second},
 	})
 }
 

@@ -54,7 +54,7 @@ func TestWaitIsAnnouncedAndThenReleased(t *testing.T) {
 func TestBudgetUpdatedFollowsEachReport(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		c, _ := serve(t, secondAndMinute(ietf))
+		c, _ := serve(t, SecondAndMinute(ietf))
 		c.goes(3, Request("/items"))
 		remaining, ids := map[string][]float64{}, map[string]bool{}
 		for _, e := range fake.Events[hooks.BudgetUpdated](c.log) {
@@ -70,9 +70,9 @@ func TestLimitNearFiresOnceForEachCrossing(t *testing.T) {
 	t.Parallel()
 	bubble(t, "three windows", crossings(3, 0.1, 1, mocksrv.Limit(100, minute)))
 	bubble(t, "another threshold", crossings(3, 0.5, 1, mocksrv.Limit(100, minute)))
-	bubble(t, "a bucket that stays empty", crossings(1, 0.1, 1, limits(ietf, bucket(100, minute))))
+	bubble(t, "a bucket that stays empty", crossings(1, 0.1, 1, Limits(ietf, Bucket(100, minute))))
 	bubble(t, "at once", crossings(3, 0.1, 300, mocksrv.Limit(100, minute)))
-	bubble(t, "answers out of order", crossings(3, 0.5, 300, withLatency(40*ms, 200*ms, mocksrv.Limit(100, minute))))
+	bubble(t, "answers out of order", crossings(3, 0.5, 300, WithLatency(40*ms, 200*ms, mocksrv.Limit(100, minute))))
 	bubble(t, "never near", crossings(0, 0.1, 300, mocksrv.Limit(1000, minute)))
 }
 
@@ -94,7 +94,7 @@ func crossings(n int, fraction float64, atOnce int, server mocksrv.Config) func(
 func TestBudgets(t *testing.T) {
 	t.Parallel()
 	bubble(t, "show the state of a quota", func(t *testing.T) {
-		c, _ := serve(t, withLatency(second, 0, limits(ietf, named("core", window(3, minute)))))
+		c, _ := serve(t, WithLatency(second, 0, Limits(ietf, Named("core", Window(3, minute)))))
 		assert.Empty(t, c.Budgets())
 		c.goes(2, Request("/items"))
 		reset := time.Now().Add(58500 * ms)

@@ -38,7 +38,7 @@ func TestCallThatNeedsTwoBusyBudgets(t *testing.T) {
 		})
 	}
 	bubble(t, "one declared and one reported", func(t *testing.T) {
-		c, _ := serve(t, withLatency(40*ms, 0, limits(ietf, named("files", window(4, 3*second), "/files/"))), Declare(writes))
+		c, _ := serve(t, WithLatency(40*ms, 0, Limits(ietf, Named("files", Window(4, 3*second), "/files/"))), Declare(writes))
 		getsItsTurn(t, c)
 	})
 }

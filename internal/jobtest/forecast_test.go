@@ -44,21 +44,21 @@ func TestForecastIsWithinFifteenPercent(t *testing.T) {
 		request *http.Request
 	}
 	chat := requestWith("POST /v1/chat/completions", `{"model":"m","max_tokens":50,"messages":[{"role":"user","content":"`+strings.Repeat("word ", 1500)+`"}]}`)
-	tiers := limits(ietf, keyed(mocksrv.ByAPIKey, window(5, minute)))
+	tiers := Limits(ietf, Keyed(mocksrv.ByAPIKey, Window(5, minute)))
 	tiers.Accounts, tiers.Policies[0].Tiers = []mocksrv.Account{{Name: "b", Tier: "big", Keys: []string{"b"}}}, map[string]int{"big": 15}
 	member := func(name string) headroom.Member {
 		return headroom.Member{Name: name, Header: http.Header{"X-Api-Key": {name}}}
 	}
 	jobs := map[string]job{
 		"tokens":        {server: mocksrv.OpenAI(), request: chat},
-		"two quotas":    {server: limits(ietf, named("burst", bucket(5, second)), named("long", window(20, minute)))},
-		"dear calls":    {server: limits(xRateLimit, weighted(window(100, minute))), request: Request("/dear")},
+		"two quotas":    {server: Limits(ietf, Named("burst", Bucket(5, second)), Named("long", Window(20, minute)))},
+		"dear calls":    {server: Limits(xRateLimit, Weighted(Window(100, minute))), request: Request("/dear")},
 		"declared rate": {option: Declare(headroom.Limit{Rate: 2})},
 		"slots":         {option: Declare(headroom.Limit{Concurrency: 3})},
 		"pool":          {server: tiers, option: headroom.WithPool(host, member("a"), member("b"))},
 	}
 	for _, algorithm := range []mocksrv.Algorithm{mocksrv.FixedWindow, mocksrv.CalendarWindow, mocksrv.SlidingLog, mocksrv.SlidingWindow, mocksrv.TokenBucket, mocksrv.GCRA} {
-		jobs[string(algorithm)] = job{server: limits(xRateLimit, mocksrv.Policy{Algorithm: algorithm, Quota: 20, Window: minute})}
+		jobs[string(algorithm)] = job{server: Limits(xRateLimit, mocksrv.Policy{Algorithm: algorithm, Quota: 20, Window: minute})}
 	}
 	for name, j := range jobs {
 		bubble(t, name, func(t *testing.T) {
@@ -66,7 +66,7 @@ func TestForecastIsWithinFifteenPercent(t *testing.T) {
 			if j.option != nil {
 				opts = append(opts, j.option)
 			}
-			rt := headroom.NewTransport(mocksrv.InMemory(t, withLatency(200*time.Millisecond, 50*time.Millisecond, j.server)), opts...)
+			rt := headroom.NewTransport(mocksrv.InMemory(t, WithLatency(200*time.Millisecond, 50*time.Millisecond, j.server)), opts...)
 			req := cmp.Or(j.request, Request("/items"))
 			batch(t, rt, req, 50)
 			forecast, known := rt.Forecast(req, 170)
@@ -105,7 +105,7 @@ func TestLabelShowsWhoseBudgetItIs(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		tenant := headroom.WithLabel(func(req *http.Request) string { return req.Header.Get("Tenant") })
-		c, _ := serve(t, limits(ietf, keyed(mocksrv.ByAPIKey, window(60, minute))), tenant, Declare(headroom.Limit{Rate: 100, Burst: 100}))
+		c, _ := serve(t, Limits(ietf, Keyed(mocksrv.ByAPIKey, Window(60, minute))), tenant, Declare(headroom.Limit{Rate: 100, Burst: 100}))
 		c.goes(1, Request("/items", Bearer("one"), "Tenant: acme"))
 		c.goes(1, with(Request("/items", Bearer("two"), "Tenant: acme"), headroom.Label("night\nshift")))
 		refills := map[string]float64{}
@@ -121,7 +121,7 @@ func TestLabelShowsWhoseBudgetItIs(t *testing.T) {
 func TestPoolsOfAFleetShareEachMembersQuota(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		cfg := withLatency(20*time.Millisecond, 20*time.Millisecond, limits(ietf, keyed(mocksrv.ByAPIKey, bucket(40, 10*second))))
+		cfg := WithLatency(20*time.Millisecond, 20*time.Millisecond, Limits(ietf, Keyed(mocksrv.ByAPIKey, Bucket(40, 10*second))))
 		var members []headroom.Member
 		for _, name := range []string{"a", "b", "c"} {
 			members = append(members, headroom.Member{Name: name, Header: http.Header{"X-Api-Key": {name}}})

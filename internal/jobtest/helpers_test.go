@@ -142,45 +142,6 @@ func between(t *testing.T, least, most, got time.Duration) {
 	assert.True(t, least <= got && got <= most, "%v is not between %v and %v", got, least, most)
 }
 
-func limits(dialect mocksrv.Dialect, policies ...mocksrv.Policy) mocksrv.Config {
-	return mocksrv.Config{Dialect: dialect, Policies: policies}
-}
-
-// inTurn makes the calls of a job go round the targets.
-func inTurn(targets ...string) func(int) *http.Request {
-	return func(i int) *http.Request { return Request(targets[i%len(targets)]) }
-}
-
-// window and the functions after it build the policies of a mock server.
-func window(quota int, per time.Duration) mocksrv.Policy {
-	return mocksrv.Policy{Quota: quota, Window: per}
-}
-
-func bucket(quota int, per time.Duration) mocksrv.Policy {
-	return mocksrv.Policy{Algorithm: mocksrv.TokenBucket, Quota: quota, Window: per}
-}
-
-func named(name string, p mocksrv.Policy, routes ...string) mocksrv.Policy {
-	p.Name, p.Routes = name, routes
-	return p
-}
-
-func keyed(key mocksrv.Key, p mocksrv.Policy) mocksrv.Policy {
-	p.Key = key
-	return p
-}
-
-// weighted makes /dear cost five.
-func weighted(p mocksrv.Policy) mocksrv.Policy {
-	p.Weights = []mocksrv.Weight{{Route: "/dear", Cost: 5}}
-	return p
-}
-
-func withLatency(latency, jitter time.Duration, cfg mocksrv.Config) mocksrv.Config {
-	cfg.Latency, cfg.Jitter = latency, jitter
-	return cfg
-}
-
 const (
 	ietf       = mocksrv.Draft11
 	xRateLimit = mocksrv.XRateLimit

@@ -67,29 +67,29 @@ func header(name string) func(*http.Request) string {
 }
 
 func oneAccount(dialect mocksrv.Dialect, quota int) mocksrv.Config {
-	cfg := limits(dialect, keyed(mocksrv.ByAccount, window(quota, minute)))
+	cfg := Limits(dialect, Keyed(mocksrv.ByAccount, Window(quota, minute)))
 	cfg.Accounts = []mocksrv.Account{{Name: "team", Keys: []string{"a", "b"}}}
 	return cfg
 }
 
 func TestCallersThatShareAQuota(t *testing.T) {
 	t.Parallel()
-	one, a, b, c := window(1, minute), Bearer("a"), Bearer("b"), Bearer("c")
-	tenants := limits(xRateLimit, by(header("Tenant"), one))
+	one, a, b, c := Window(1, minute), Bearer("a"), Bearer("b"), Bearer("c")
+	tenants := Limits(xRateLimit, by(header("Tenant"), one))
 	byTenant := []headroom.Option{headroom.WithPartition(header("Tenant"))}
 	cases := []partitioning{
 		{
-			name: "origins", server: limits(xRateLimit, by(func(r *http.Request) string { return r.URL.Scheme + r.URL.Host }, one)),
+			name: "origins", server: Limits(xRateLimit, by(func(r *http.Request) string { return r.URL.Scheme + r.URL.Host }, one)),
 			spend: requests("/items"), held: requests("https://API.test:443/items"),
 			free: requests("https://other.test/items", "https://api.test:8443/items", "http://api.test/items"),
 		},
 		{
-			name: "a key in the query", server: limits(xRateLimit, keyed(mocksrv.ByAPIKey, one)),
+			name: "a key in the query", server: Limits(xRateLimit, Keyed(mocksrv.ByAPIKey, one)),
 			spend: requests("/items?access_token=a"), held: requests("/items?page=2&access_token=a"), free: requests("/items?access_token=b"),
 		},
 		{name: "one policy and pk", server: oneAccount(ietf, 3), spend: callers(a, b, a), held: callers(a, b), free: callers(c)},
 		{name: "one policy and pk, draft 12", server: oneAccount(mocksrv.Draft12, 3), spend: callers(a, b, a), held: callers(a, b), free: callers(c)},
-		{name: "equal counts and no pk", server: limits(xRateLimit, keyed(mocksrv.ByAPIKey, window(2, minute))), spend: callers(a, b, a), held: callers(a), free: callers(b)},
+		{name: "equal counts and no pk", server: Limits(xRateLimit, Keyed(mocksrv.ByAPIKey, Window(2, minute))), spend: callers(a, b, a), held: callers(a), free: callers(b)},
 		{name: "WithPartition splits", server: tenants, options: byTenant, spend: callers("Tenant: a"), held: callers("Tenant: a"), free: callers("Tenant: b")},
 		{
 			name: "WithPartition joins", server: oneAccount(xRateLimit, 1), spend: callers(a), held: callers(b),
@@ -103,7 +103,7 @@ func TestCallersThatShareAQuota(t *testing.T) {
 	}
 	for _, name := range []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key", "Private-Token", "X-Shopify-Access-Token", "Stripe-Account"} {
 		cases = append(cases, partitioning{
-			name: name, server: limits(xRateLimit, by(header(name), one)),
+			name: name, server: Limits(xRateLimit, by(header(name), one)),
 			spend: callers(name + ": a"), held: callers(name + ": a"), free: callers(name + ": b"),
 		})
 	}
@@ -123,28 +123,28 @@ func TestCallersThatShareAQuota(t *testing.T) {
 
 func TestRoutesThatShareAQuota(t *testing.T) {
 	t.Parallel()
-	one, two := window(1, minute), window(2, minute)
+	one, two := Window(1, minute), Window(2, minute)
 	github, discord, openAI := mocksrv.GitHub(), mocksrv.Discord(), mocksrv.OpenAI()
 	github.Policy("search").Quota, discord.Policy("route").Quota, openAI.Policy("requests").Quota = 2, 1, 2
 	chat := func(model string) *http.Request { return prompt("/v1/chat/completions", model, 100, 100) }
 	xyz := func(dialect mocksrv.Dialect) mocksrv.Config {
-		return limits(dialect, named("first", window(3, minute), "/x", "/y"), named("second", window(5, minute), "/z"))
+		return Limits(dialect, Named("first", Window(3, minute), "/x", "/y"), Named("second", Window(5, minute), "/z"))
 	}
 	runPartitionings(t, []partitioning{
 		{
-			name: "ids are folded", server: limits(xRateLimit, named("user", one, "/users/{id}")), spend: requests("/users/1"), free: requests("/teams/1"),
+			name: "ids are folded", server: Limits(xRateLimit, Named("user", one, "/users/{id}")), spend: requests("/users/1"), free: requests("/teams/1"),
 			held: requests("/users/22?full=1", "/users/3f2504e0-4f89-11d3-9a0c-0305e82c3301", "/users/5d41402abc4b2a76b9719d911017c592"),
 		},
-		{name: "methods", server: limits(xRateLimit, keyed(mocksrv.ByMethod, one)), spend: requests("/items"), held: requests("/items"), free: requests("POST /items")},
+		{name: "methods", server: Limits(xRateLimit, Keyed(mocksrv.ByMethod, one)), spend: requests("/items"), held: requests("/items"), free: requests("POST /items")},
 		{name: "named policies", server: xyz(ietf), spend: requests("/y", "/z", "/x", "/x"), held: requests("/x", "/y"), free: requests("/z")},
 		{name: "Discord's buckets", server: xyz(mocksrv.DiscordDialect), spend: requests("/y", "/z", "/x", "/x"), held: requests("/x", "/y"), free: requests("/z")},
 		{name: "unnamed counters", server: xyz(xRateLimit), spend: requests("/y", "/z", "/x", "/x"), held: requests("/x", "/y"), free: requests("/z")},
 		{
-			name: "one name and two pks", server: limits(ietf, keyed(mocksrv.ByRoute, two)),
+			name: "one name and two pks", server: Limits(ietf, Keyed(mocksrv.ByRoute, two)),
 			spend: requests("/x", "/y", "/x"), held: requests("/x"), free: requests("/y"),
 		},
 		{
-			name: "one name and two counters, split by a key", server: limits(mocksrv.GitHubDialect, keyed(mocksrv.ByRoute, two)),
+			name: "one name and two counters, split by a key", server: Limits(mocksrv.GitHubDialect, Keyed(mocksrv.ByRoute, two)),
 			options: []headroom.Option{headroom.WithPartition(func(req *http.Request) string { return req.URL.Path })},
 			spend:   requests("/x", "/y", "/x"), held: requests("/x"), free: requests("/y"),
 		},
@@ -164,13 +164,13 @@ func TestRoutesThatShareAQuota(t *testing.T) {
 			name: "models", server: openAI, spend: []*http.Request{chat("large"), chat("large")},
 			held: []*http.Request{chat("large")}, free: []*http.Request{chat("small")},
 		},
-		{name: "an unseen route, beside one", server: limits(ietf, named("x", one, "/x")), spend: requests("/x"), held: requests("/x"), free: requests("/new")},
-		{name: "an unseen route, beside several", server: limits(ietf, window(4, minute)), spend: requests("/w", "/x", "/y", "/z"), held: requests("/new")},
-		{name: "an unseen route, beside several unnamed", server: limits(xRateLimit, window(4, minute)), spend: requests("/w", "/x", "/y", "/z"), held: requests("/new")},
+		{name: "an unseen route, beside one", server: Limits(ietf, Named("x", one, "/x")), spend: requests("/x"), held: requests("/x"), free: requests("/new")},
+		{name: "an unseen route, beside several", server: Limits(ietf, Window(4, minute)), spend: requests("/w", "/x", "/y", "/z"), held: requests("/new")},
+		{name: "an unseen route, beside several unnamed", server: Limits(xRateLimit, Window(4, minute)), spend: requests("/w", "/x", "/y", "/z"), held: requests("/new")},
 	})
 
 	bubble(t, "a call waits only behind those that need its budget", func(t *testing.T) {
-		c, _ := serve(t, globalAndSearch(ietf))
+		c, _ := serve(t, GlobalAndSearch(ietf))
 		c.goes(1, Request("/items"))
 		c.goes(20, Request("/search"))
 		searches := c.start(10, Request("/search"))

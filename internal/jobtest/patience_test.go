@@ -102,7 +102,7 @@ func TestAttempts(t *testing.T) {
 		})
 	}
 	bubble(t, "outlast an hourly quota that shows only as bare throttles", func(t *testing.T) {
-		c, _ := serve(t, withLatency(50*ms, 0, limits(mocksrv.NoHeaders, window(30, time.Hour))))
+		c, _ := serve(t, WithLatency(50*ms, 0, Limits(mocksrv.NoHeaders, Window(30, time.Hour))))
 		job := runBatch(c, 45, 1, byNumber)
 		assert.Zero(t, job.lost, job)
 	})

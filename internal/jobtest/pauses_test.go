@@ -90,7 +90,7 @@ func TestBurstsOfRejections(t *testing.T) {
 	t.Parallel()
 	req := Request("/items")
 	bubble(t, "callers paused together return without a second wave", func(t *testing.T) {
-		cfg := withLatency(40*ms, 0, mocksrv.Limit(10, second))
+		cfg := WithLatency(40*ms, 0, mocksrv.Limit(10, second))
 		srv := mocksrv.InMemory(t, cfg)
 		var sent atomic.Int64
 		c := newClient(t, fake.RoundTripper(func(req *http.Request) (*http.Response, error) {

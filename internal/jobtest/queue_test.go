@@ -150,7 +150,7 @@ func TestLongestWait(t *testing.T) {
 		between(t, 66*minute, 66*minute+10*second, succeed(t, patient()))
 	})
 	bubble(t, "ends the calls already in line", func(t *testing.T) {
-		c, srv := serve(t, withLatency(100*ms, 0, mocksrv.Limit(10, 2*time.Hour)))
+		c, srv := serve(t, WithLatency(100*ms, 0, mocksrv.Limit(10, 2*time.Hour)))
 		failed := 0
 		for _, r := range c.start(30, req)() {
 			assert.Less(t, r.Took, minute)

@@ -42,7 +42,7 @@ func TestPauseOfOneObject(t *testing.T) {
 		assert.Equal(t, 1, job.lost, job)
 	})
 	bubble(t, "is not that of a quota with room", func(t *testing.T) {
-		cfg := withLatency(50*ms, 0, mocksrv.Limit(1000, minute))
+		cfg := WithLatency(50*ms, 0, mocksrv.Limit(1000, minute))
 		cfg.Faults = []mocksrv.Fault{{Rate: 1, Routes: []string{"/v2/tickets/520"}, Reply: mocksrv.Reply{Status: 429, RetryAfter: 40 * second}}}
 		c, _ := serve(t, cfg)
 		job := runBatch(c, 60, 1, shape(byNumber).within(t, 10*second))
@@ -97,8 +97,8 @@ func TestAnotherQuotaWhileOneIsSpent(t *testing.T) {
 	for _, dialect := range []mocksrv.Dialect{ietf, xRateLimit} {
 		for kind, main := range map[string]shape{"ids": byNumber, "names": byName, "six routes": overRoutes} {
 			bubble(t, string(dialect)+"/"+kind, func(t *testing.T) {
-				c, srv := serve(t, withLatency(80*ms, 0, limits(dialect,
-					named("main", window(25, 40*minute), "/v2/"), named("reports", window(10, minute), "/reports/"))))
+				c, srv := serve(t, WithLatency(80*ms, 0, Limits(dialect,
+					Named("main", Window(25, 40*minute), "/v2/"), Named("reports", Window(10, minute), "/reports/"))))
 				require.Zero(t, runBatch(c, 25, 1, main).lost)
 				reports := runBatch(c, 4, 2, func(i int) *http.Request { return within(t, 3*second, Request(fmt.Sprint("/reports/", i))) })
 				assert.Zero(t, reports.lost, reports)
@@ -108,7 +108,7 @@ func TestAnotherQuotaWhileOneIsSpent(t *testing.T) {
 		}
 	}
 	bubble(t, "routes that never report one are free", func(t *testing.T) {
-		c, _ := serve(t, withLatency(40*ms, 0, limits(xRateLimit, named("search", window(2, second), "/search/"))))
+		c, _ := serve(t, WithLatency(40*ms, 0, Limits(xRateLimit, Named("search", Window(2, second), "/search/"))))
 		keepCalling(t, c, 2, Request("/search/all"))
 		others := runArrivals(c, 100, 100*ms, shape(byName).within(t, 2*second))
 		assert.LessOrEqual(t, others.lost, 2, others)

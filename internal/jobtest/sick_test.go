@@ -44,19 +44,19 @@ func TestHiddenQuotaIsHeld(t *testing.T) {
 	t.Parallel()
 	hold := func(t *testing.T, p mocksrv.Policy, workers int, s shape) {
 		const calls = 300
-		c, srv := serve(t, withLatency(30*ms, 10*ms, limits(mocksrv.NoHeaders, p)))
+		c, srv := serve(t, WithLatency(30*ms, 10*ms, Limits(mocksrv.NoHeaders, p)))
 		job := runBatch(c, calls, workers, s)
 		assert.Zero(t, job.lost, job)
 		assert.Less(t, job.took, p.Window*time.Duration(calls/p.Quota)*3/2)
 		assert.Less(t, srv.Stats().Rejected, calls/3)
 	}
 	inEveryShape(t, "503 from a bucket", func(t *testing.T, s shape) {
-		p := bucket(5, second)
+		p := Bucket(5, second)
 		p.Status = http.StatusServiceUnavailable
 		hold(t, p, 10, s)
 	})
-	bubble(t, "a window and one worker", func(t *testing.T) { hold(t, window(25, 100*second), 1, byQuery) })
-	bubble(t, "a window and names", func(t *testing.T) { hold(t, window(30, 20*second), 5, byName) })
+	bubble(t, "a window and one worker", func(t *testing.T) { hold(t, Window(25, 100*second), 1, byQuery) })
+	bubble(t, "a window and names", func(t *testing.T) { hold(t, Window(30, 20*second), 5, byName) })
 }
 
 // Every worker backs off for a second, in which the bucket fills, and the calls that follow outrun its rate.
@@ -64,7 +64,7 @@ func TestBucketThatFillsWhileAllBackOffIsNotOverrated(t *testing.T) {
 	t.Parallel()
 	for _, latency := range []time.Duration{ms / 5, 2 * ms, 20 * ms} {
 		bubble(t, latency.String(), func(t *testing.T) {
-			c, srv := serve(t, withLatency(latency, 0, limits(mocksrv.NoHeaders, bucket(10, second))))
+			c, srv := serve(t, WithLatency(latency, 0, Limits(mocksrv.NoHeaders, Bucket(10, second))))
 			job := runBatch(c, 300, 16, byNumber)
 			assert.Less(t, job.took, 32*second, job)
 			assert.LessOrEqual(t, srv.Stats().Rejected, 30)
@@ -170,7 +170,7 @@ func TestLearnedLimitFollowsTheServer(t *testing.T) {
 	}
 	workers := func(n int) mocksrv.Config { return withCapacity(mocksrv.Capacity{Workers: n, ServiceTime: 500 * ms}) }
 	hidden := func(perSecond int) mocksrv.Config {
-		return withLatency(40*ms, 0, limits(mocksrv.NoHeaders, bucket(perSecond, second)))
+		return WithLatency(40*ms, 0, Limits(mocksrv.NoHeaders, Bucket(perSecond, second)))
 	}
 	for name, tt := range map[string]struct {
 		before, after mocksrv.Config

@@ -15,7 +15,7 @@ import (
 
 func TestDeadlineThatIsShorterThanTheReset(t *testing.T) {
 	t.Parallel()
-	quota := withLatency(40*ms, 0, mocksrv.Limit(300, minute))
+	quota := WithLatency(40*ms, 0, mocksrv.Limit(300, minute))
 	bubble(t, "does not burn through a batch", func(t *testing.T) {
 		c, srv := serve(t, quota)
 		job := runBatch(c, 1200, 8, shape(byNumber).within(t, 30*second))
@@ -34,7 +34,7 @@ func TestSlowAnswersDoNotHalveTheRateOfABriefQuota(t *testing.T) {
 	t.Parallel()
 	bubble(t, "a log of a second", func(t *testing.T) {
 		log := mocksrv.Policy{Algorithm: mocksrv.SlidingLog, Quota: 30, Window: second}
-		c, srv := serve(t, withLatency(600*ms, 150*ms, limits(mocksrv.Draft11, log)))
+		c, srv := serve(t, WithLatency(600*ms, 150*ms, Limits(mocksrv.Draft11, log)))
 		job := runBatch(c, 600, 100, byNumber)
 		assert.Less(t, job.took, 36*second, "it takes 20 s at best")
 		assert.LessOrEqual(t, srv.Stats().Rejected, 10)
@@ -45,7 +45,7 @@ func TestStrayThrottlesAreNotBlamedOnAQuotaThatIsInFullUse(t *testing.T) {
 	t.Parallel()
 	bubble(t, "they carry no count", func(t *testing.T) {
 		log := mocksrv.Policy{Algorithm: mocksrv.SlidingLog, Quota: 25, Window: 2 * second}
-		srv := mocksrv.InMemory(t, withLatency(200*ms, 20*ms, limits(mocksrv.Draft11, log)))
+		srv := mocksrv.InMemory(t, WithLatency(200*ms, 20*ms, Limits(mocksrv.Draft11, log)))
 		stray := atRandom(0.05)
 		c := newClient(t, fake.RoundTripper(func(req *http.Request) (*http.Response, error) {
 			if stray(req) {
