@@ -3,7 +3,6 @@ package transport
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/headroom/headroom/internal/body"
 	"github.com/headroom/headroom/internal/call"
 	"github.com/headroom/headroom/internal/config"
-	"github.com/headroom/headroom/internal/failure"
 	"github.com/headroom/headroom/internal/graphql"
 	"github.com/headroom/headroom/internal/limiter"
 	"github.com/headroom/headroom/internal/moment"
@@ -19,9 +17,7 @@ import (
 	"github.com/headroom/headroom/internal/pool"
 	"github.com/headroom/headroom/internal/prompt"
 	"github.com/headroom/headroom/internal/queue"
-	"github.com/headroom/headroom/parse"
 	"github.com/headroom/headroom/policy"
-	"github.com/headroom/headroom/retry"
 )
 
 // Pace returns the middleware of [NewPacer]. It panics if an option is invalid.
@@ -154,67 +150,6 @@ func (p *Pacer) roundTrip(c *call.Attempt, req *http.Request) (resp *http.Respon
 func releaseAtEnd(req *http.Request, resp *http.Response, release func()) {
 	stop := context.AfterFunc(req.Context(), release)
 	body.AtEnd(resp, func() { stop(); release() })
-}
-
-// describeOutcome fills in a zero Outcome with what an attempt shows about the server.
-func describeOutcome(o *pacer.Outcome, a *call.Attempt, responded bool) {
-	if responded {
-		o.Report, o.Unavailable = &a.Report, a.Status == http.StatusServiceUnavailable
-		o.Success, o.NotModified = a.Status < http.StatusBadRequest, a.Status == http.StatusNotModified
-	}
-	if responded && a.Class == retry.Answered && !a.Throttled && a.Status < http.StatusInternalServerError {
-		o.Result = limiter.Answered
-		return
-	}
-	o.NeverSent, o.Retryable = a.NeverSent, a.Retryable()
-	passing := a.Class == retry.Transient || a.Class == retry.Refused
-	switch {
-	case a.Throttled && a.Class != retry.Permanent:
-		o.Result, o.Wait, o.UsualWait = limiter.Throttled, a.Report.RetryAfter, a.Report.DefaultPause
-	case a.Failure == failure.Timeout && !a.NeverSent:
-		o.Result = limiter.TimedOut
-	case passing && (!responded || a.Status >= http.StatusInternalServerError):
-		o.Result = limiter.Failed
-		if o.Unavailable && a.Report.Verdict == parse.NoVerdict {
-			o.Wait = a.Report.RetryAfter
-		}
-	default:
-		o.Result = limiter.Inconclusive
-	}
-}
-
-// describe fills in a ticket. It goes field by field, since a literal would be built aside and then copied.
-func (p *Pacer) describe(to *pacer.Ticket, c *call.Attempt, req *http.Request) {
-	o := c.Overrides
-	if o.Label != "" || p.cfg.Label != nil {
-		c.Identify(p.cfg, req)
-	}
-	to.ForgetScope()
-	to.Key.Set(p.budgets.Keys(), req, apartIfExempt(req, c.Partition(p.cfg, req)))
-	to.Label, to.Costs = c.Label, o.Costs
-	to.Length, to.Points = max(req.ContentLength, 0), p.queries.Of(req)
-	to.Free = isQuotaCheck(req) && !p.budgets.HasLimits() // The user's own limits count every call.
-	to.Watch = c.Hooks.OnBudgetUpdated != nil || c.Hooks.OnLimitNear != nil
-
-	to.Place = c.Place
-	to.Priority, to.MaxWait, to.NotAfter = o.Priority, c.MaxWait(p.cfg), c.Latest
-	to.NoWait, to.Spare, to.Serving = o.NoWait, c.Hedge, c.Serving
-	_, to.OwnAttempts = c.MaxAttempts(p.cfg)
-	to.Deadline, _ = req.Context().Deadline()
-	if p.cfg.Cost != nil {
-		to.Costs = overlay(p.cfg.Cost(req), o.Costs)
-	}
-}
-
-// overlay returns the costs of base, with those of top in their place where both have one.
-func overlay(base, top policy.Costs) policy.Costs {
-	if len(top) == 0 {
-		return base
-	}
-	both := policy.Costs{}
-	maps.Copy(both, base)
-	maps.Copy(both, top)
-	return both
 }
 
 // wait stands in line, that of a pool if trip is not nil. On success hold becomes the last thing that held the call.

@@ -35,7 +35,7 @@ type Watch struct {
 	calm   *Trouble // nil until it is needed
 	active []*Trouble
 	made   int
-	quiet  bool
+	quiet  bool // as of the last outcome
 }
 
 const (
@@ -73,7 +73,7 @@ func (w *Watch) spares(t *Trouble, key *reqkey.Key, now seconds) bool {
 		return false
 	}
 	answering := w.Server.AnsweredSince(min(t.blockedAt, now-briefBlock-w.Server.Usual()))
-	return answering || w.calm == nil || w.calm.adaptive.State(now).InFlight == 0
+	return answering || w.calm == nil || w.calm.Budget.Limiter.State(now).InFlight == 0
 }
 
 // Settle gives the outcome of a route's call to the trouble that it went through, on which it has draw d.

@@ -22,7 +22,7 @@ func (r *RecentCounts) Add(sent, heard seconds, remaining float64) {
 		superseded++
 	}
 	if superseded == len(counts) {
-		*r = append(counts[:0], recentCount{heard, remaining})
+		*r = append((*r)[:0], recentCount{heard, remaining})
 		return
 	}
 	counts = counts[:copy(counts, counts[superseded:])]

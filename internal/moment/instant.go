@@ -15,6 +15,9 @@ var origin = time.Now().Add(-time.Second)
 // Now returns the present.
 func Now() Instant { return Instant(time.Since(origin)) }
 
+// At returns the instant of a time that [time.Now] gave.
+func At(t time.Time) Instant { return Instant(t.Sub(origin)) }
+
 // IsZero reports whether i means none.
 func (i Instant) IsZero() bool { return i == 0 }
 
@@ -38,7 +41,8 @@ type WallClock struct {
 // At returns the time of i.
 func (c *WallClock) At(i Instant) time.Time {
 	if i.Sub(Instant(c.checked.Load())).Abs() > wallRefresh {
-		c.ahead.Store(time.Now().UnixNano() - int64(Now()))
+		now := time.Now()
+		c.ahead.Store(now.UnixNano() - int64(At(now)))
 		c.checked.Store(int64(i))
 	}
 	return time.Unix(0, int64(i)+c.ahead.Load())

@@ -18,7 +18,7 @@ const (
 // costOf prices a call in a unit. charged is what the server last charged its route, if it said.
 func (c *Call) costOf(unit parse.Unit, charged float64) (float64, measure.Source) {
 	if unit == parse.Requests && c.Costs == nil && !c.Free && charged <= 0 {
-		return 1, measure.Counted
+		return 1, measure.Counted // as for nearly every call
 	}
 	cost, declared := c.Costs[unit]
 	declared = declared && cost >= 0 && !math.IsInf(cost, 0)

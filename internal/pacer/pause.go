@@ -106,6 +106,11 @@ func (p *Pacer) forgetURLs(r *route, now seconds) {
 	r.urlsEnd = max(r.urlsEnd, now+urlSweepGap)
 }
 
+// mayBePaused reports a route that has had a pause, or that another process could pause.
+func (p *Pacer) mayBePaused(r *route) bool {
+	return r.account.pause != nil || r.pause != nil || len(r.urls) > 0 || p.fleet != nil
+}
+
 // drawOnPauses adds the pauses that may hold t to its draws.
 func (p *Pacer) drawOnPauses(t *Ticket, now seconds) {
 	r := t.route

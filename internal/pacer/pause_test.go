@@ -5,9 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/headroom/headroom/internal/moment"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/headroom/headroom/internal/moment"
 )
 
 func item(i int) string { return fmt.Sprint("/items/", i) }

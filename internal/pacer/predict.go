@@ -33,7 +33,7 @@ func (p *Pacer) predict(t *Ticket, now seconds) {
 	for _, b := range r.declared.Budgets {
 		p.price(t, b, 0, now)
 	}
-	if a.pause != nil || r.pause != nil || len(r.urls) > 0 || p.fleet != nil {
+	if p.mayBePaused(r) {
 		p.drawOnPauses(t, now)
 	}
 	if a.merged {

@@ -168,17 +168,3 @@ func (p *Pacer) readSilence(t *Ticket, report *parse.Report, explained, counted 
 	o.Result = result
 	return explained
 }
-
-// nearRecovery is the part of the way from the threshold to a full quota that a count must climb before
-// it can be near again. It keeps a count that hovers at the threshold from being reported each time.
-const nearRecovery = 0.25
-
-// nears reports that a count has just fallen below the threshold.
-func (q *quota) nears(left, size, threshold float64) bool {
-	was := q.near
-	if was {
-		threshold += (1 - threshold) * nearRecovery
-	}
-	q.near = left <= threshold*size
-	return q.near && !was
-}

@@ -57,7 +57,8 @@ func (q *Queue) LockAt(at moment.Instant) moment.Seconds {
 
 func (q *Queue) begin(first moment.Instant) {
 	q.start = first.Add(-time.Second)
-	q.epoch = time.Now().Add(q.start.Sub(moment.Now()))
+	now := time.Now()
+	q.epoch = now.Add(q.start.Sub(moment.At(now)))
 	q.unixEpoch = float64(q.epoch.UnixMicro()) / 1e6
 }
 

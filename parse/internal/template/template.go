@@ -89,7 +89,7 @@ func (t *Template) Count(header http.Header) (count uint64) {
 		return 0
 	}
 	line := lines[0]
-	if t.digits < len(line) && !(strings.HasPrefix(line, t.before) && strings.HasSuffix(line, t.after)) {
+	if t.digits < len(line) && (!strings.HasPrefix(line, t.before) || !strings.HasSuffix(line, t.after)) {
 		return 0
 	}
 	for _, c := range []byte(line[len(t.before):][:t.digits]) {
