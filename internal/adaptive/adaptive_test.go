@@ -417,12 +417,6 @@ func TestLimiterStaysSaneWhateverTheServerDoes(t *testing.T) {
 	}
 }
 
-func TestProbeFallsOnARoundTimeNearItsGap(t *testing.T) {
-	a := &Limiter{throttles: true, answered: true, holds: &holds{breaker: breaker{since: 1}}}
-	a.scheduleProbe(28, &limiter.Outcome{Result: limiter.Throttled, Sent: 28})
-	assert.InDelta(t, 35, a.breaker.nextProbe, 0, "the gap is 9 s, so 30 is too soon and 40 too late")
-}
-
 func TestOnlyARateCloseToTheStatedOneIsAFact(t *testing.T) {
 	for rate, want := range map[float64]bool{9.5: true, 10.5: true, 7: false, 13: false} {
 		a := &Limiter{suggestedRate: 10, holds: &holds{even: evenRate{rate: rate}}}

@@ -234,3 +234,39 @@ func TestWatchIsQuietOnlyWhileNothingIsSuspectedOrHeld(t *testing.T) {
 	r.answer("/a")
 	assert.False(t, r.IsQuiet(), "another route is held")
 }
+
+func TestSuccessEndsARoutesStreak(t *testing.T) {
+	r := newRig(t)
+	r.fail("/a")
+	r.answer("/a")
+	route, _ := r.route("/a")
+	assert.Zero(t, route.streak)
+}
+
+func TestEachSignalCountsTowardsClearingTheOtherRoutes(t *testing.T) {
+	assert.Equal(t, 1, newRig(t).block("/a").signals)
+}
+
+func TestFailingURLsAreForgottenWhenCallsGetThroughAgain(t *testing.T) {
+	r := newRig(t)
+	trouble := r.block("/a")
+	r.answer("/a")
+	assert.Equal(t, limiter.Limiting, trouble.alert)
+	assert.Zero(t, trouble.urls)
+}
+
+func TestURLIsNotAloneOnceItsSiblingsFailToo(t *testing.T) {
+	r := newRig(t)
+	key := func(path string) *reqkey.Key { _, k := r.route(path); return k }
+	var h HotURLs
+	failsAfterASibling := func() bool {
+		h.Succeeded(key("/items/9"), false, 1)
+		return h.Failed(key("/items/1"), false, 1)
+	}
+	failsAfterASibling()
+	failsAfterASibling()
+	h.Failed(key("/items/2"), false, 1)
+	h.Failed(key("/items/1"), false, 1)
+	assert.False(t, failsAfterASibling())
+	assert.True(t, failsAfterASibling())
+}
