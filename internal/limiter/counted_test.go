@@ -173,3 +173,35 @@ func TestQuickTokenBucketIsHeldBackByOnlyPartOfItsBurst(t *testing.T) {
 	b.Settle(1.3, takeOne(b, 1), &Outcome{})
 	assert.InDelta(t, 4, b.level, 1)
 }
+
+func TestWhatAnEndedCallLeavesInALedger(t *testing.T) {
+	for name, c := range map[string]struct {
+		outcome Outcome
+		settled float64
+	}{
+		"one that may have run": {Outcome{Result: Failed}, 1},
+		"one that was not sent": {Outcome{Result: Failed, NeverSent: true}, 0},
+	} {
+		b, s := NewTokenBucket(1, 5, 5), NewSlots(5)
+		for _, l := range []Limiter{b, s} {
+			l.Settle(1, &Claim{Demand: oneUnit}, &c.outcome) // It never drew on the limiter.
+			l.Settle(1, takeOne(l, 1), &c.outcome)
+		}
+		want := measure.Ledger{Settled: c.settled, TookAt: 1}
+		assert.Equal(t, []measure.Ledger{want, want}, []measure.Ledger{b.Ledger(), s.Ledger()}, name)
+	}
+}
+
+func TestSlotIsFreedWhenTheBodyEnds(t *testing.T) {
+	s := NewSlots(0)
+	c := takeOne(s, 1)
+	s.Settle(1, c, withCount(Answered, 1, 3))
+	assert.InDelta(t, 10, s.State(1).Size, 0)
+	assert.False(t, s.Settle(2, c, &Outcome{Result: BodyEnded, Responded: true}).KeptForBody)
+	assert.Zero(t, s.State(2).InFlight)
+}
+
+func TestStatedSizeIsTheMostThatACallCanCost(t *testing.T) {
+	s := quotaWith(5).State(1)
+	assert.Equal(t, []float64{10, 10}, []float64{s.Size, s.MaxCost})
+}

@@ -33,3 +33,12 @@ func TestWhenACallIsOverdue(t *testing.T) {
 	h.Add(20.5, 24)
 	assert.True(t, h.IsOverdue(20, 24), "a later call was nearly as slow")
 }
+
+func TestOverdueIsJudgedByTheServerAtItsBest(t *testing.T) {
+	var h History
+	h.Add(1, 11)
+	for i := range 50 {
+		h.Add(20+float64(i), 20.1+float64(i))
+	}
+	assert.True(t, h.IsOverdue(100, 102), "its first answer was slow")
+}

@@ -43,6 +43,13 @@ func TestWhatTheTableForgets(t *testing.T) {
 		assert.Same(r, busy.route, r.routes[busy.route.key])
 		assert.True(r, r.isHeld(as("spent")))
 	})
+	inRig(t, "the one idle longest goes first", Config{MaxPartitions: 3}, func(r rig) {
+		for _, caller := range []string{"first", "second", "third", "first", "fourth"} {
+			r.call(as(caller), ok())
+		}
+		assert.Contains(r, r.accounts, r.ticket(as("first")).Key.Account)
+		assert.NotContains(r, r.accounts, r.ticket(as("second")).Key.Account)
+	})
 	for quotas, all := range map[int]bool{2: true, 8: false} {
 		inRig(t, "routes go early if they have many budgets", Config{MaxPartitions: 50}, func(r rig) {
 			var limits []parse.Limit
