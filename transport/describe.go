@@ -63,7 +63,10 @@ func describeOutcome(o *pacer.Outcome, a *call.Attempt, responded bool) {
 	passing := a.Class == retry.Transient || a.Class == retry.Refused
 	switch {
 	case a.Throttled && a.Class != retry.Permanent:
-		o.Result, o.Wait, o.UsualWait = limiter.Throttled, a.Report.RetryAfter, a.Report.DefaultPause
+		o.Result = limiter.Throttled
+		if responded { // A retrier beneath the pacer can leave a report behind, and return an error.
+			o.Wait, o.UsualWait = a.Report.RetryAfter, a.Report.DefaultPause
+		}
 	case a.Failure == failure.Timeout && !a.NeverSent:
 		o.Result = limiter.TimedOut
 	case passing && (!responded || a.Status >= http.StatusInternalServerError):

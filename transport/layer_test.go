@@ -286,3 +286,14 @@ func TestErrorsAndEventsKeepSecrets(t *testing.T) {
 		})
 	}
 }
+
+func TestPacerOutsideRetrierSurvivesACancelAfterAThrottle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		base := fake.NewScript(fake.Answer(http.StatusTooManyRequests, "Retry-After: 30"))
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+
+		result := fake.Get(ctx, transport.Chain(base, transport.Pace(), transport.Retry()))
+		require.ErrorIs(t, result.Err, context.Canceled)
+	})
+}
