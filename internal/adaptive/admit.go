@@ -149,7 +149,7 @@ func (a *Limiter) Take(now seconds, c *limiter.Claim) {
 	if a.alert() == limiter.Calm {
 		c.Serial = a.Count(now)
 	} else {
-		c.Serial = a.count(now)
+		c.Serial = a.depart(now)
 	}
 	c.Taken = true
 	if a.holds != nil {
@@ -164,10 +164,11 @@ func (a *Limiter) IsQuiet() bool { return a.holds == nil && a.noise.score == 0 }
 // Count notes a call that is leaving while all is calm, and returns its serial.
 func (a *Limiter) Count(now seconds) (serial uint64) {
 	a.run.age(now, a.latency.Usual(), a.serial)
-	return a.count(now)
+	return a.depart(now)
 }
 
-func (a *Limiter) count(now seconds) (serial uint64) {
+// depart notes a call that is leaving, calm or not, and returns its serial.
+func (a *Limiter) depart(now seconds) (serial uint64) {
 	a.serial++
 	a.inFlight++
 	a.run.last = now

@@ -13,11 +13,10 @@
 //
 //	observation.go  places it on our clock and in our ledger, as a count, unless repeat.go
 //	                finds that it says only how much is left
-//	price.go        learns what our calls cost in the server's units
+//	price.go        learns what our calls cost in the server's units, and what other callers spend
 //	reset.go        follows the reset; rounding.go learns how it is rounded, and period.go
 //	                infers one that the server does not name
 //	learn.go        measures what came back since an earlier count, and picks the model
-//	crowd.go        learns what other callers spend
 //	credit.go       works out the credit
 //
 // Then schedule.go says when the next call may go, margin.go what it must leave unspent, and guess.go

@@ -45,9 +45,9 @@ const (
 	// longestRun bounds the counts that are kept for a member.
 	longestRun = 64
 	// kinEvidence is how often a stretch of counts must pass from one member to another. A quota too
-	// small for that takes itself over kinDivisor, which one window can show, and leastKinEvidence at least.
-	kinDivisor       = 3
+	// small for that needs its size over kinDivisor, which one window can show, but at least leastKinEvidence.
 	kinEvidence      = 12
+	kinDivisor       = 3
 	leastKinEvidence = 3
 	// largestCount keeps to the counts that a float64 can step through.
 	largestCount = 1 << 52

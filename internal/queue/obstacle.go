@@ -20,7 +20,6 @@ func (t *Ticket) obstacle(now seconds) (worst *obstacle) {
 	t.Owner.Predict(now)
 	for i := range t.Draws {
 		d := &t.Draws[i]
-		d.InBatch = d.Budget.isBatch(t, now)
 		if d.Free || d.isClear(now) {
 			continue
 		}
@@ -38,7 +37,8 @@ func (d *Draw) isClear(now seconds) bool {
 }
 
 // check says what holds a call at the draw's budget, be it the limiter or a pause.
-func (d *Draw) check(now seconds) limiter.Hold {
+func (d *Draw) check(t *Ticket, now seconds) limiter.Hold {
+	d.InBatch = d.Budget.isBatch(t, now)
 	h := d.Budget.Limiter.Check(now, &d.Demand)
 	d.Budget.Pause.addTo(&h, now)
 	return h
@@ -46,7 +46,7 @@ func (d *Draw) check(now seconds) limiter.Hold {
 
 // obstacle returns what holds t at the draw's budget, allowing for probes and for its line, or nil.
 func (d *Draw) obstacle(t *Ticket, now seconds) *obstacle {
-	h := d.check(now)
+	h := d.check(t, now)
 	if !t.isLateRetry(now) {
 		if h.YieldsAfter > 0 && now >= t.yieldsAt(h) {
 			return nil

@@ -195,8 +195,7 @@ func (t *Ticket) NextWait(now seconds) (least, patience time.Duration) {
 		if d.Free || d.Assumed {
 			continue
 		}
-		d.InBatch = b.isBatch(t, now)
-		h := d.check(now)
+		h := d.check(t, now)
 		if h.Until > now && !h.Guess && !h.Unsure {
 			until = max(until, b.Forecast(now, &d.Demand, 0))
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/headroom/headroom/parse/internal/value"
 )
 
 // These bound what a server can make a template hold. Few responses come to half of either.
@@ -70,7 +72,7 @@ func New(header http.Header, isRead func(name string) bool, count uint64) (t *Te
 
 // Count returns the count of headers that fit the template, or else zero. A count of zero, or above the
 // template's own, does not fit, since either can change what the other fields mean.
-func (t *Template) Count(header http.Header) (count uint64) {
+func (t *Template) Count(header http.Header) uint64 {
 	if len(header) != len(t.free)+len(t.fixed)+1 {
 		return 0
 	}
@@ -92,23 +94,16 @@ func (t *Template) Count(header http.Header) (count uint64) {
 	if t.digits < len(line) && (!strings.HasPrefix(line, t.before) || !strings.HasSuffix(line, t.after)) {
 		return 0
 	}
-	for _, c := range []byte(line[len(t.before):][:t.digits]) {
-		if !isDigit(c) {
-			return 0
-		}
-		count = 10*count + uint64(c-'0')
-	}
-	if count > t.most {
+	d, ok := value.ReadDecimal(line[len(t.before):][:t.digits])
+	if !ok || d.HasPoint || uint64(d.Whole) > t.most {
 		return 0
 	}
-	return count
+	return uint64(d.Whole)
 }
-
-func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // indexNumber finds number in text where no other digit touches it, or returns -1.
 func indexNumber(text, number string) int {
-	digitAt := func(i int) bool { return i >= 0 && i < len(text) && isDigit(text[i]) }
+	digitAt := func(i int) bool { return i >= 0 && i < len(text) && text[i]-'0' <= 9 }
 	for at := range len(text) {
 		if strings.HasPrefix(text[at:], number) && !digitAt(at-1) && !digitAt(at+len(number)) {
 			return at
