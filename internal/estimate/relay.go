@@ -54,14 +54,17 @@ func (q *Quota) Uncounted(now seconds) float64 {
 }
 
 // A Relay follows a quota from readings that come second hand, and from the totals of all who spend it.
-type Relay struct{ q *Quota }
+type Relay struct {
+	q           *Quota
+	mostMembers int // the most that have been in the totals at once
+}
 
 // NewRelay starts from what local has learned, and from the totals so far.
 func NewRelay(local *Quota, totals measure.Ledger) *Relay {
 	q := NewQuota(local.price.Source)
 	q.ledger = totals
 	q.secondHand, q.model, q.doubts, q.cycle.Period = true, local.model, local.doubts, local.cycle.Period
-	return &Relay{q}
+	return &Relay{q: q}
 }
 
 // Follow takes in new totals.
@@ -92,8 +95,7 @@ func (r *Relay) Hear(local *Quota, n *measure.Reading, now, sent, blur seconds, 
 	}
 	q.price.Adopt(local.price.Source)
 	if q.price.Certain() {
-		// Readings are too few to show a weight, so that comes from this process's own counts.
-		q.price.Scale, q.price.Most, q.price.Divisor = local.price.Scale, 1, 1
+		q.price.Borrow(&local.price, s.Used())
 	}
 	q.latency, q.cycle.Late = local.latency, q.cycle.Late || local.cycle.Late
 	if q.evenlyRefilled(&s) {
@@ -117,8 +119,17 @@ func (q *Quota) evenlyRefilled(c *count) bool {
 	return flowing && q.model == log && q.plausible(bucket) && q.cycle.Brief(c)
 }
 
-// Rebase works the credit out afresh, after Follow and Hear.
-func (r *Relay) Rebase(now seconds) { r.q.rebase(now) }
+// Rebase works the credit out afresh, after Follow and Hear. members is how many the totals are of.
+//
+// A newcomer's first call is in the server's count before it is in the totals, where it then looks like
+// a unit that came back. So nothing is measured from a count that was taken before the fleet grew.
+func (r *Relay) Rebase(now seconds, members int) {
+	if members > r.mostMembers {
+		r.mostMembers = members
+		r.q.dropBaseline()
+	}
+	r.q.rebase(now)
+}
 
 // ReadyAt is when a call may go if nothing else is heard first.
 func (r *Relay) ReadyAt(now seconds, d Demand) moment.Seconds {

@@ -81,7 +81,7 @@ func TestAnyHeadersLeaveThePacerUsable(t *testing.T) {
 			time.Sleep(time.Hour + 2*minute)
 			require.NoError(t, fake.Send(transport, Request("/"+Word(0)+"/0", Bearer(Word(0)))).Err)
 			time.Sleep(minute) // lets the store's last steps end
-			require.Less(t, store.steps.Load(), int64(50_000), "the store was asked in a tight loop")
+			require.Less(t, store.steps.Load(), int64(5000), "the store was asked in a tight loop")
 		})
 	})
 }

@@ -45,8 +45,8 @@ type offer struct {
 	ceiling float64
 	// rate is what the pool gains in a second, or zero if it does not gain steadily. size is what it holds.
 	rate, size float64
-	// perishable reports that what a member leaves unspent is soon lost to the fleet.
-	perishable bool
+	// tight reports that no lease may be left to lapse, however much there is to spare.
+	tight bool
 	// worthTrying reports that the store may grant what the pool has not yet seen come free.
 	worthTrying bool
 	// bookable reports that refill may be leased before it comes. level is then what the pool would hold

@@ -18,6 +18,8 @@ const (
 	// freshNote is the age up to which a note is believed after an outage. An older one may be from
 	// before it, and the totals leave out what was spent meanwhile.
 	freshNote = time.Second
+	// tightPeriods is for how many periods a low count is remembered: the rest of its window, and the next.
+	tightPeriods = 2
 )
 
 // A quotaPool is a quota that the server reports. Members pass each other their newest counts as
@@ -33,6 +35,22 @@ type quotaPool struct {
 	hasNote  bool
 	// newest is what was known of the fleet when the call left that brought the newest count.
 	newest limiter.Claim
+	// tightUntil is tightPeriods after the last note with a low count.
+	tightUntil seconds
+}
+
+// Check implements [limiter.Limiter]. While the store is only late, a call must also fit in this member's
+// part of what the fleet had to spare. Its own count does not show what the others have leased.
+func (p *quotaPool) Check(now seconds, d *limiter.Demand) limiter.Hold {
+	hold := p.Quota.Check(now, d)
+	if hold.Until > now || p.fleet.lost() {
+		return hold
+	}
+	o := p.offer(now, demand{Cost: d.Cost, Reserve: d.Reserve})
+	if o.known && d.Cost-p.held > o.spare/p.parts() {
+		return limiter.Hold{Until: never, Reason: hooks.WaitStore}
+	}
+	return hold
 }
 
 // Take implements [limiter.Limiter].
@@ -96,7 +114,7 @@ func (p *quotaPool) follow(now seconds, a *answer) {
 		p.read(now, a)
 	}
 	if p.relay != nil {
-		p.relay.Rebase(now)
+		p.relay.Rebase(now, a.Members)
 	}
 }
 
@@ -114,6 +132,9 @@ func (p *quotaPool) read(now seconds, a *answer) {
 		p.relay = estimate.NewRelay(p.Estimate(), p.totals)
 	}
 	p.relay.Hear(p.Estimate(), &reading, now, now-a.NoteAge.Seconds(), now-a.asked, a.NoteTotal)
+	if reading.Remaining < scarceCalls*reading.Cost*float64(p.members) {
+		p.tightUntil = now + tightPeriods*p.relay.Period()
+	}
 }
 
 func (p *quotaPool) offer(now seconds, d demand) offer {
@@ -125,7 +146,10 @@ func (p *quotaPool) offer(now seconds, d demand) offer {
 		o.rate = max(p.relay.Rate(), tiny)
 	} else {
 		// A small window may well end before an unused lease of it has lapsed.
-		o.perishable = p.relay.Period() < lapseHorizon && o.size < scarceCalls*leastBatch
+		brief := p.relay.Period() < lapseHorizon && o.size < scarceCalls*leastBatch
+		// One that follows a spent window looks ample only because the fleet has been waiting for it. If a
+		// lease of it lapsed, what was spent from that lease would be leased again.
+		o.tight = brief || now < p.tightUntil
 	}
 	if o.readyAt > now {
 		return o

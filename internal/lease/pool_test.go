@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -241,6 +242,51 @@ func TestALeaseOfAQuotaAndTheMembersOwnCount(t *testing.T) {
 			}
 			r.now += tt.after
 			assert.Equal(t, tt.held, r.check().Reason)
+		})
+	}
+}
+
+func TestAQuotaWhileTheStoreIsLate(t *testing.T) {
+	for name, tt := range map[string]struct {
+		leasedByOthers float64
+		want           int
+	}{
+		"a part of what was spare":   {860, 10},
+		"nothing if that is no call": {897, 0},
+	} {
+		play(t, name, reportedQuota(), func(t *testing.T, r *rig) {
+			for left := 903.0; left >= 900; left-- {
+				r.now += 0.01
+				r.respond(&limiter.Claim{}, left)
+			}
+			tally := noted
+			tally.Members, tally.Held = 4, tt.leasedByOthers
+			r.connect(near, tally)
+			require.Equal(t, hooks.WaitStore, r.check().Reason)
+			r.now += storeTimeout
+			assert.Equal(t, tt.want, r.drain())
+
+			r.now += lostAfter
+			assert.True(t, r.goes(), "once the store is lost, the member's own count decides")
+		})
+	}
+}
+
+func TestAWindowAfterASpentOneIsTight(t *testing.T) {
+	for name, tt := range map[string]struct {
+		remaining string
+		after     time.Duration
+		want      bool
+	}{
+		"it never ran low":          {"900", time.Second, false},
+		"in the next window":        {"10", 90 * time.Minute, true},
+		"but not in the one beyond": {"10", 121 * time.Minute, false},
+	} {
+		play(t, name, reportedQuota(), func(t *testing.T, r *rig) {
+			tally := noted
+			tally.Note = strings.Replace(noted.Note, "900", tt.remaining, 1)
+			r.connect(near, tally)
+			assert.Equal(t, tt.want, r.offer(r.now+tt.after.Seconds(), demand{Cost: 1}).tight)
 		})
 	}
 }

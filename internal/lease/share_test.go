@@ -43,6 +43,19 @@ func TestALostRaceIsNotHeldAgainstAPromptStore(t *testing.T) {
 	}
 }
 
+func TestALeaseTooSmallForTheCallInLineIsNoReasonToAskAtOnce(t *testing.T) {
+	play(t, "5 held, 10 wanted and none to spare", reportedQuota(), func(t *testing.T, r *rig) {
+		r.lease(near, noted, 5)
+		r.waiting = 1
+		r.Check(r.now, &limiter.Demand{Cost: 10})
+		r.Unlock(r.now)
+		spent := noted
+		spent.Held = 900
+		r.answer(near, spent, nil)
+		assert.Greater(t, r.askAt, r.now)
+	})
+}
+
 func TestALeasePaysUntilItExpires(t *testing.T) {
 	for name, tt := range map[string]struct {
 		after seconds
@@ -98,11 +111,11 @@ func TestSupply(t *testing.T) {
 		fleetPace float64
 		want      supply
 	}{
-		"under 16 calls each":        {offer{spare: 159}, 0, scarce},
-		"over":                       {offer{spare: 161}, 0, ample},
-		"gone in five seconds":       {offer{spare: 500}, 100, draining},
-		"gone in seven":              {offer{spare: 700}, 100, ample},
-		"lost if it is left unspent": {offer{spare: 700, perishable: true}, 0, draining},
+		"under 16 calls each":  {offer{spare: 159}, 0, scarce},
+		"over":                 {offer{spare: 161}, 0, ample},
+		"gone in five seconds": {offer{spare: 500}, 100, draining},
+		"gone in seven":        {offer{spare: 700}, 100, ample},
+		"no lease may lapse":   {offer{spare: 700, tight: true}, 0, draining},
 	} {
 		assert.Equal(t, tt.want, s.supplyOf(&tt.offer, tt.fleetPace), name)
 	}

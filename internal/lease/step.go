@@ -127,9 +127,10 @@ func (s *share) stepped(now seconds, t *policy.Tally, err error) {
 
 	fleetPace := (t.Used - s.fleetUsed) / max(now-s.last.at, idleLease)
 	gained := s.enter(now, said, t)
-	d := demand{Cost: s.cost}
+	// The next call may cost more than the last, and the lease may pay for only a part of it.
+	d, nextCost := demand{Cost: s.cost}, s.cost
 	if wanted != nil {
-		d = demand{Cost: max(wanted.Cost-s.held, tiny), Reserve: wanted.Reserve}
+		d, nextCost = demand{Cost: max(wanted.Cost-s.held, tiny), Reserve: wanted.Reserve}, wanted.Cost
 	}
 	o := s.offer(now, d)
 	s.supply = s.supplyOf(&o, fleetPace)
@@ -150,7 +151,7 @@ func (s *share) stepped(now seconds, t *policy.Tally, err error) {
 		s.stalledAt, s.askAt = never, now+renewEvery
 	case s.unguided:
 		s.stalledAt, s.askAt = never, now+notePoll
-	case s.held >= s.cost-tiny:
+	case s.held >= nextCost-tiny:
 		s.stalledAt = never
 	case o.readyAt > now && !s.booking:
 		s.stalledAt, s.askAt = never, s.retryAt(now, &o)
@@ -180,7 +181,7 @@ func (s *share) supplyOf(o *offer, fleetPace float64) supply {
 	switch {
 	case o.spare < scarceCalls*s.cost*float64(s.members):
 		return scarce
-	case o.perishable, o.spare < lapseHorizon*fleetPace:
+	case o.tight, o.spare < lapseHorizon*fleetPace:
 		return draining
 	}
 	return ample

@@ -42,6 +42,8 @@ type Price struct {
 	Divisor  float64
 	lastUsed float64 // the last of those amounts
 	amounts  int     // how many there have been
+	// relayedDivisor is the same divisor for the amounts that [Price.Borrow] was given.
+	relayedDivisor float64
 
 	falls ratio // for estimated costs: how far the count fell, to what we spent meanwhile
 	// Measurements is how many falls have been measured, for any source.
@@ -93,6 +95,18 @@ func (p *Price) See(c *Count, sizeStated, dripping bool) (rescaled bool) {
 	}
 	p.Scale = p.Divisor
 	return true
+}
+
+// Borrow is for counts that come second hand, which are too few to show a weight. It takes the weight
+// from own, the price that this process has learned, and used from such a count. Until that weight is
+// settled it may be chance, so it must divide these amounts too. A process that imagined one would wait
+// for several units at once, and never get them while the others take each as it comes.
+func (p *Price) Borrow(own *Price, used float64) {
+	p.relayedDivisor = gcd(p.relayedDivisor, used)
+	p.Scale, p.Most, p.Divisor = own.Scale, 1, 1
+	if own.amounts < settledSamples {
+		p.Scale = gcd(own.Scale, p.relayedDivisor)
+	}
 }
 
 func gcd(a, b float64) float64 {
