@@ -51,7 +51,11 @@ func (s *Server) serveCall(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header()["Content-Type"] = nil // net/http would guess one for a response that has none.
-	s.forwarder.ServeHTTP(w, r.WithContext(context.WithValue(ctx, callKey{}, c)))
+	forwarded := r.WithContext(context.WithValue(ctx, callKey{}, c))
+	// The call has the body now. ReverseProxy would close it before abandon has run, and so hold the
+	// response for as long as a read of it is waiting for the caller.
+	forwarded.Body = http.NoBody
+	s.forwarder.ServeHTTP(w, forwarded)
 }
 
 // admit fills in c from its request, whose body is source or nil, unless there is a reason to refuse it.
