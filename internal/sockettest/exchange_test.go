@@ -300,6 +300,30 @@ func TestRetriesReuseTheConnection(t *testing.T) {
 	})
 }
 
+// net/http reads a short body to its end after it is closed, unless the request was cancelled first.
+func TestABodyClosedUnreadLeavesItsConnection(t *testing.T) {
+	for name, opts := range map[string][]headroom.Option{
+		"defaults":           nil,
+		"an attempt timeout": {headroom.WithAttemptTimeout(time.Minute)},
+		"hedging":            {headroom.WithHedging()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := startSite(t, "HTTP/1.1", func(_ int, w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("ETag", `"resumable"`)
+				http.ServeContent(w, r, "", time.Time{}, strings.NewReader(fake.Text))
+			}, opts...)
+			s.base.MaxConnsPerHost = 1 // The next call then waits for that read, and does not dial.
+			const calls = 20
+			for range calls {
+				resp, err := s.client.Do(s.request(t, http.MethodGet, nil))
+				require.NoError(t, err)
+				require.NoError(t, resp.Body.Close())
+			}
+			assert.Less(t, s.conns.Load(), int32(calls/2))
+		})
+	}
+}
+
 func TestErrorBodyThatNeverEnds(t *testing.T) {
 	for name, chunk := range map[string]string{"stalled": "", "endless": testkit.Numbered(4096)} {
 		t.Run(name, func(t *testing.T) {
