@@ -85,7 +85,7 @@ func TestLogKeepsServerTextInert(t *testing.T) {
 	var out strings.Builder
 	h := hooks.Log(slog.New(slog.NewJSONHandler(&out, nil)))
 	h.OnLimitNear(t.Context(), hooks.LimitNear{
-		Call:   hooks.Call{Host: hostile, Method: hostile},
+		Host: hostile, Method: hostile,
 		Budget: hooks.Budget{Policy: hostile, Unit: hostile},
 	})
 	h.OnThrottled(t.Context(), hooks.Throttled{Header: http.Header{hostile: {hostile}}})
@@ -127,8 +127,8 @@ func BenchmarkLog(b *testing.B) {
 func TestLogMarksHedgesAndResumes(t *testing.T) {
 	var out strings.Builder
 	h := hooks.Log(textLogger(&out, slog.LevelDebug))
-	h.OnAttempt(t.Context(), hooks.Attempt{Call: hooks.Call{Attempt: 2, Hedge: true}, Status: 200})
-	h.OnRetry(t.Context(), hooks.Retry{Call: hooks.Call{Attempt: 1, Resume: true}, Failure: "connection"})
+	h.OnAttempt(t.Context(), hooks.Attempt{Attempt: 2, Hedge: true, Status: 200})
+	h.OnRetry(t.Context(), hooks.Retry{Attempt: 1, Resume: true, Failure: "connection"})
 	assert.Equal(t, `level=DEBUG msg="headroom: attempt ended" attempt=2 hedge=true status=200
 level=INFO msg="headroom: retrying" attempt=1 resume=true failure=connection
 `, out.String())

@@ -94,8 +94,8 @@ func TestMetrics(t *testing.T) {
 	h.OnWait(ctx, hooks.Wait{Call: call, Reason: hooks.WaitLearning})
 	h.OnReleased(ctx, hooks.Released{Call: call, Budget: budget, Reason: hooks.WaitQuota, Waited: 1500 * time.Millisecond})
 	h.OnAttempt(ctx, hooks.Attempt{Call: call, Status: 200})
-	h.OnAttempt(ctx, hooks.Attempt{Call: hooks.Call{Host: "API.example.com"}, Status: 200})
-	h.OnAttempt(ctx, hooks.Attempt{Call: hooks.Call{Host: "[::1]:8080", Method: "PURGE"}, Failure: "reset"})
+	h.OnAttempt(ctx, hooks.Attempt{Host: "API.example.com", Status: 200})
+	h.OnAttempt(ctx, hooks.Attempt{Host: "[::1]:8080", Method: "PURGE", Failure: "reset"})
 	h.OnThrottled(ctx, hooks.Throttled{Call: call, Status: 429})
 	h.OnRetry(ctx, hooks.Retry{Call: call, Status: 503})
 	for _, reason := range []hooks.Reason{hooks.Answered, hooks.Canceled, hooks.Deadline} {

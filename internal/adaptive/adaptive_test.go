@@ -74,7 +74,7 @@ func (s *sim) send(server simServer, tally *simTally) {
 		}
 	}
 	result, took := server(s.now, busy)
-	f := simFlight{Outcome: limiter.Outcome{Result: result, Sent: s.now, Responded: result != limiter.TimedOut}, ends: s.now + took}
+	f := simFlight{Result: result, Sent: s.now, Responded: result != limiter.TimedOut, ends: s.now + took}
 	s.Take(s.now, &f.Claim)
 	s.flights = append(s.flights, f)
 	slices.SortStableFunc(s.flights, func(a, b simFlight) int { return cmp.Compare(a.ends, b.ends) })

@@ -44,7 +44,7 @@ type ahead struct {
 func readAhead(resp *http.Response) *ahead {
 	a, ok := resp.Body.(*ahead)
 	if !ok || a.offset > 0 {
-		a = &ahead{replayBuffer: replayBuffer{source: resp.Body}}
+		a = &ahead{source: resp.Body}
 		resp.Body = a
 	}
 	return a

@@ -25,7 +25,7 @@ type stream struct {
 }
 
 func newStream(source io.ReadCloser, length int64) *stream {
-	s := &stream{replayBuffer: replayBuffer{source: source}, limit: copyLimit}
+	s := &stream{source: source, limit: copyLimit}
 	switch {
 	case length > copyLimit:
 		s.limit = -1 // No copy would be whole, but a body that was never read can still be sent.

@@ -37,7 +37,7 @@ func (c *Call) Done(resp *http.Response) {
 func (c *Call) announce(resp *http.Response) {
 	a, total := &c.Last, c.Total()
 	e := hooks.Done{
-		Call:   hooks.Call{Host: a.Host, Method: a.Method, Label: a.Label, Member: a.Pooled.Member(), Attempt: total.Sent},
+		Host: a.Host, Method: a.Method, Label: a.Label, Member: a.Pooled.Member(), Attempt: total.Sent,
 		Reason: c.Reason, Waited: total.Waited, Took: moment.Now().Sub(c.Start),
 	}
 	if a.RefusedBy != nil {

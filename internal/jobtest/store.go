@@ -98,7 +98,7 @@ func (m *memoryStore) apply(s policy.Step) policy.Tally {
 	m.steps.Add(1)
 	r, now := m.records[s.Key], time.Now()
 	if r == nil {
-		r = &record{Tally: policy.Tally{Epoch: rand.Text()}, entries: map[string]entry{}}
+		r = &record{Epoch: rand.Text(), entries: map[string]entry{}}
 		m.records[s.Key] = r
 	}
 	for member, e := range r.entries {

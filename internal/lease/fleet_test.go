@@ -167,8 +167,7 @@ func TestRollCalls(t *testing.T) {
 	// within counts the roll calls that the census's timer makes in a time.
 	within := func(r *rig, d time.Duration) int {
 		before := len(r.rolls())
-		time.Sleep(d)
-		synctest.Wait()
+		synctest.Sleep(d)
 		return len(r.rolls()) - before
 	}
 	play(t, "end once a transport is used with no declared limit", reportedQuota(), func(t *testing.T, r *rig) {

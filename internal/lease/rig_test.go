@@ -106,7 +106,7 @@ func (r *rig) drain() (calls int) {
 
 func (r *rig) take() *limiter.Claim {
 	defer r.Unlock(r.now)
-	c := &limiter.Claim{Demand: limiter.Demand{Cost: 1}}
+	c := &limiter.Claim{Cost: 1}
 	r.Take(r.now, c)
 	return c
 }

@@ -53,7 +53,7 @@ type share struct {
 // Share returns a limiter that spends l together with the fleet's other members. l must be a
 // [limiter.Quota], a [limiter.Slots] or a [limiter.TokenBucket].
 func (f *Fleet) Share(l limiter.Limiter, digest reqkey.Digest, line Line) limiter.Limiter {
-	s := &share{standing: standing{fleet: f}, line: line, key: digest.Hex(), member: newMemberName(), cost: 1, stalledAt: never}
+	s := &share{fleet: f, line: line, key: digest.Hex(), member: newMemberName(), cost: 1, stalledAt: never}
 	s.pool, s.kind = newPool(l, &s.standing)
 	if s.declared {
 		s.roster = newRoster(digest)

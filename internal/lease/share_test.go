@@ -105,7 +105,7 @@ func TestTheSizeOfALease(t *testing.T) {
 }
 
 func TestSupply(t *testing.T) {
-	s := share{cost: 2, standing: standing{members: 5}}
+	s := share{cost: 2, members: 5}
 	for name, tt := range map[string]struct {
 		offer     offer
 		fleetPace float64
@@ -143,7 +143,7 @@ func TestWhenTheNextStepIs(t *testing.T) {
 			r.epoch, r.held, r.expiresAt, r.last.at = "epoch", 100, never, start
 			r.supply, r.batch = tt.supply, tt.batch
 			for range tt.calls {
-				r.Take(start, &limiter.Claim{Demand: limiter.Demand{Cost: 1}})
+				r.Take(start, &limiter.Claim{Cost: 1})
 			}
 			assert.InDelta(t, min(tt.want, 1e9), min(r.stepAt(start)-start, 1e9), tiny)
 		})
@@ -197,7 +197,7 @@ func TestWhenAnEmptyPoolIsTriedAgain(t *testing.T) {
 		// The waits are random, so the least and the most of many must come close to the bounds.
 		least, most := never, 0.0
 		for range 500 {
-			s := share{kind: kind{holdsSlots: tt.holdsSlots}, standing: standing{members: tt.members}}
+			s := share{holdsSlots: tt.holdsSlots, members: tt.members}
 			s.totals.InFlight = tt.inFlight
 			var wait seconds
 			for range tt.tries {

@@ -147,7 +147,7 @@ func TestTokenBucketCredit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := NewTokenBucket(2, 10, 20)
-			b.Take(1, &Claim{Demand: Demand{Cost: tc.spent}})
+			b.Take(1, &Claim{Cost: tc.spent})
 			assert.InDelta(t, tc.want, b.Forecast(1, &tc.demand, tc.ahead), 0.001)
 			if tc.ahead == 0 {
 				assert.InDelta(t, tc.want, max(1, b.Check(1, &tc.demand).Until), 0.001)

@@ -13,7 +13,7 @@ type Delay struct {
 }
 
 // NewDelay returns a delay of the given length.
-func NewDelay(length seconds) *Delay { return &Delay{Open: Open{Kind: "start"}, length: length} }
+func NewDelay(length seconds) *Delay { return &Delay{Kind: "start", length: length} }
 
 // Check implements [Limiter].
 func (d *Delay) Check(now seconds, _ *Demand) Hold {

@@ -188,7 +188,7 @@ func TestFirstAnswersOfAModelMayComeTogether(t *testing.T) {
 			req, err := http.NewRequest(http.MethodPost, "https://api.test/chat", nil)
 			require.NoError(t, err)
 			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(`{"model":"m"}`)), nil }
-			tickets = append(tickets, r.send(&Ticket{Call: Call{Key: r.Keys().Key(req, "")}}))
+			tickets = append(tickets, r.send(&Ticket{Key: r.Keys().Key(req, "")}))
 		}
 		var answers sync.WaitGroup
 		for _, ticket := range tickets {

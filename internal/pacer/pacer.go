@@ -70,7 +70,7 @@ func New(cfg Config) *Pacer {
 	p.limits.Replace(cfg.Limits, 0)
 	if cfg.StartJitter > 0 {
 		delay := limiter.NewDelay(rand.N(cfg.StartJitter).Seconds())
-		p.start = &queue.Budget{Limiter: delay, Role: queue.Start, Label: queue.Label{Digest: reqkey.DigestOf("start")}}
+		p.start = &queue.Budget{Limiter: delay, Role: queue.Start, Digest: reqkey.DigestOf("start")}
 	}
 	if cfg.Store != nil && !cfg.ObserveOnly {
 		p.fleet = lease.New(cfg.Store, &p.queue, cfg.Reserve)

@@ -35,7 +35,7 @@ func (r rig) ticket(target string) *Ticket {
 	}
 	req, err := http.NewRequest(http.MethodGet, target, nil)
 	require.NoError(r, err)
-	t := &Ticket{Call: Call{Key: r.Keys().Key(req, ""), Watch: true}}
+	t := &Ticket{Key: r.Keys().Key(req, ""), Watch: true}
 	t.MaxWait = time.Hour
 	return t
 }

@@ -104,8 +104,7 @@ func TestNothingIsLeftWhenEveryCallHasEnded(t *testing.T) {
 				for len(open) > random.IntN(20) {
 					end(random.IntN(len(open)))
 				}
-				time.Sleep(time.Duration(random.IntN(200)) * time.Millisecond)
-				synctest.Wait()
+				synctest.Sleep(time.Duration(random.IntN(200)) * time.Millisecond)
 			}
 			for len(open) > 0 {
 				end(0)

@@ -39,6 +39,6 @@ func TestBatchIsForgottenAndHoldsNoCallThatServesARequest(t *testing.T) {
 		b.batch.refused(0, 1)
 	}
 	assert.True(t, b.isBatch(new(Ticket), 45))
-	assert.False(t, b.isBatch(&Ticket{Terms: Terms{Serving: true}}, 45))
+	assert.False(t, b.isBatch(&Ticket{Serving: true}, 45))
 	assert.False(t, b.isBatch(new(Ticket), 300))
 }

@@ -116,7 +116,7 @@ func TestRoomIsKeptForACallThatNeedsTwoBudgets(t *testing.T) {
 		first.settle(limiter.Answered)
 		return both, later
 	}
-	reported := func() *Budget { return &Budget{Limiter: &stub{}, Role: Reported, Label: Label{Unit: parse.Requests}} }
+	reported := func() *Budget { return &Budget{Limiter: &stub{}, Role: Reported, Unit: parse.Requests} }
 	inRig(t, "a later call passes if that delays nobody", func(r *rig) {
 		both, later := turnComes(r, bucket(1, 1), reported(), 10)
 		r.sleep(20)

@@ -44,8 +44,7 @@ func (r *rig) locked(do func(now seconds)) {
 // sleep takes the lock before and after, which orders what the test touches with what the alarms do.
 func (r *rig) sleep(s seconds) {
 	r.locked(func(seconds) {})
-	time.Sleep(moment.Duration(s))
-	synctest.Wait()
+	synctest.Sleep(moment.Duration(s))
 	r.locked(func(seconds) {})
 }
 
@@ -177,11 +176,11 @@ func (r *rig) assertRefused(c *caller, cause hooks.Reason, at seconds) {
 
 // bucket returns a declared rate, whose bucket is full.
 func bucket(perSecond, burst float64) *Budget {
-	return &Budget{Limiter: limiter.NewTokenBucket(perSecond, burst, burst), Role: Declared, Label: Label{Unit: parse.Requests}}
+	return &Budget{Limiter: limiter.NewTokenBucket(perSecond, burst, burst), Role: Declared, Unit: parse.Requests}
 }
 
 func slots(n float64) *Budget {
-	return &Budget{Limiter: limiter.NewSlots(n), Role: Declared, Label: Label{Unit: parse.ConcurrentRequests}}
+	return &Budget{Limiter: limiter.NewSlots(n), Role: Declared, Unit: parse.ConcurrentRequests}
 }
 
 func open() *Budget { return &Budget{Limiter: limiter.Open{}} }

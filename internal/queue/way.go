@@ -44,7 +44,7 @@ func (w *Way) attach(c *Choice, now seconds) {
 	}
 	if until := c.queue.secondsAt(w.NotBefore); until > now {
 		pause := Pause{Until: until, NoProbe: true}
-		w.rest = &rest{Budget: Budget{Limiter: limiter.Open{Kind: "backoff"}, Role: Paused, Label: w.Gate.Label, Pause: pause}}
+		w.rest = &rest{Limiter: limiter.Open{Kind: "backoff"}, Role: Paused, Label: w.Gate.Label, Pause: pause}
 	}
 }
 

@@ -65,7 +65,7 @@ func TestStepsFollowTheContract(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 7))
 	quarters := func(most int) float64 { return float64(random.IntN(4*most)) / 4 }
 	first := policy.Step{Key: keyA, Member: "0"}
-	m := model{Tally: policy.Tally{Epoch: step(t, store, first).Epoch}, entries: map[string]modelEntry{}}
+	m := model{Epoch: step(t, store, first).Epoch, entries: map[string]modelEntry{}}
 	m.apply(first, srv.now)
 
 	used, grants := map[string]float64{}, 0

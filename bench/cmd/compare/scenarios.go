@@ -31,7 +31,7 @@ type scenario struct {
 
 func newScenario(group, name string, l limit.Limit, calls int, latency time.Duration, start trial.Starter) scenario {
 	return scenario{
-		Trial: trial.Trial{Name: name, Calls: calls, Workers: workers, Limit: l, Latency: latency, Start: start},
+		Name: name, Calls: calls, Workers: workers, Limit: l, Latency: latency, Start: start,
 		group: group, documented: l,
 	}
 }

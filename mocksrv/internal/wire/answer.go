@@ -53,9 +53,9 @@ type Answer struct {
 // Clear empties the answer for another request, and keeps its buffers.
 func (x *Answer) Clear() {
 	*x = Answer{
-		Call:    call.Call{Body: x.Body[:0]},
-		Verdict: quota.Verdict{Charges: x.Charges[:0]},
-		draft:   draft{fields: x.fields[:0], values: x.values[:0], content: x.content[:0]},
+		Body:    x.Body[:0],
+		Charges: x.Charges[:0],
+		fields:  x.fields[:0], values: x.values[:0], content: x.content[:0],
 	}
 }
 

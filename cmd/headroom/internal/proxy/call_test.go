@@ -60,7 +60,7 @@ func TestCallIsCutShortOnlyWhileItWaits(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithCancelCause(t.Context())
 			defer cancel(nil)
-			c := &call{cancel: cancel, stopping: t.Context(), callSettings: callSettings{maxWait: time.Minute}}
+			c := &call{cancel: cancel, stopping: t.Context(), maxWait: time.Minute}
 			c.joinLine(hooks.Wait{})
 			time.Sleep(59 * time.Second)
 			if released {
