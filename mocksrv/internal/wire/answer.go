@@ -53,9 +53,8 @@ type Answer struct {
 // Clear empties the answer for another request, and keeps its buffers.
 func (x *Answer) Clear() {
 	*x = Answer{
-		Body:    x.Body[:0],
-		Charges: x.Charges[:0],
-		fields:  x.fields[:0], values: x.values[:0], content: x.content[:0],
+		Body: x.Body[:0], Charges: x.Charges[:0],
+		fields: x.fields[:0], values: x.values[:0], content: x.content[:0],
 	}
 }
 
