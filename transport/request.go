@@ -30,7 +30,7 @@ func (r *request) prepare(req *http.Request, cfg *config.Config, mayRepeat bool)
 	if !r.idempotent && wantsKey(req, cfg.KeyedHosts) {
 		req, r.idempotent = withKey(req), true
 	}
-	if mayRepeat && !body.Empty(req.Body) && req.GetBody == nil && len(req.Trailer) == 0 {
+	if mayRepeat && req.GetBody == nil && !body.Empty(req.Body) && len(req.Trailer) == 0 {
 		first := *req
 		r.replay, first.GetBody = body.NewReplay(req)
 		first.Body, _ = r.replay.Open() // Only a later Open can fail.

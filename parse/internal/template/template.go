@@ -76,18 +76,20 @@ func (t *Template) Count(header http.Header) uint64 {
 	if len(header) != len(t.free)+len(t.fixed)+1 {
 		return 0
 	}
-	for _, f := range t.fixed {
-		if lines := header[f.name]; len(lines) != 1 || lines[0] != f.value {
+	// These look-ups are the largest part of a call's cost, and each is cheaper in the form with ok.
+	for i := range t.fixed {
+		f := &t.fixed[i]
+		if lines, ok := header[f.name]; !ok || len(lines) != 1 || lines[0] != f.value {
 			return 0
 		}
 	}
 	for _, name := range t.free {
-		if header[name] == nil {
+		if _, ok := header[name]; !ok {
 			return 0
 		}
 	}
-	lines := header[t.counter]
-	if len(lines) != 1 || len(lines[0]) != len(t.before)+t.digits+len(t.after) {
+	lines, ok := header[t.counter]
+	if !ok || len(lines) != 1 || len(lines[0]) != len(t.before)+t.digits+len(t.after) {
 		return 0
 	}
 	line := lines[0]
