@@ -17,7 +17,7 @@ import (
 )
 
 func newChat(server *mocksrv.Server) *openai.ChatCompletionService {
-	client := sdks.OpenAI(server, "key", option.WithBaseURL(server.URL+"/v1"))
+	client := sdks.OpenAI(server, "key", option.WithBaseURL("https://api.test/v1"))
 	return &client.Chat.Completions
 }
 
