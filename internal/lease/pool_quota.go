@@ -39,20 +39,6 @@ type quotaPool struct {
 	tightUntil seconds
 }
 
-// Check implements [limiter.Limiter]. While the store is only late, a call must also fit in this member's
-// part of what the fleet had to spare. Its own count does not show what the others have leased.
-func (p *quotaPool) Check(now seconds, d *limiter.Demand) limiter.Hold {
-	hold := p.Quota.Check(now, d)
-	if hold.Until > now || p.fleet.lost() {
-		return hold
-	}
-	o := p.offer(now, demand{Cost: d.Cost, Reserve: d.Reserve})
-	if o.known && d.Cost-p.held > o.spare/p.parts() {
-		return limiter.Hold{Until: never, Reason: hooks.WaitStore}
-	}
-	return hold
-}
-
 // Take implements [limiter.Limiter].
 func (p *quotaPool) Take(now seconds, c *limiter.Claim) {
 	p.Quota.Take(now, c)

@@ -246,32 +246,6 @@ func TestALeaseOfAQuotaAndTheMembersOwnCount(t *testing.T) {
 	}
 }
 
-func TestAQuotaWhileTheStoreIsLate(t *testing.T) {
-	for name, tt := range map[string]struct {
-		leasedByOthers float64
-		want           int
-	}{
-		"a part of what was spare":   {860, 10},
-		"nothing if that is no call": {897, 0},
-	} {
-		play(t, name, reportedQuota(), func(t *testing.T, r *rig) {
-			for left := 903.0; left >= 900; left-- {
-				r.now += 0.01
-				r.respond(&limiter.Claim{}, left)
-			}
-			tally := noted
-			tally.Members, tally.Held = 4, tt.leasedByOthers
-			r.connect(near, tally)
-			require.Equal(t, hooks.WaitStore, r.check().Reason)
-			r.now += storeTimeout
-			assert.Equal(t, tt.want, r.drain())
-
-			r.now += lostAfter
-			assert.True(t, r.goes(), "once the store is lost, the member's own count decides")
-		})
-	}
-}
-
 func TestAWindowAfterASpentOneIsTight(t *testing.T) {
 	for name, tt := range map[string]struct {
 		remaining string
