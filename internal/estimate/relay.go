@@ -59,11 +59,17 @@ type Relay struct {
 	mostMembers int // the most that have been in the totals at once
 }
 
-// NewRelay starts from what local has learned, and from the totals so far.
+// NewRelay starts from what local has learned, and from the totals so far. Among neighbours, as the other
+// members are while the store is lost, local can be sure of the wrong model, so its lead is kept small.
 func NewRelay(local *Quota, totals measure.Ledger) *Relay {
 	q := NewQuota(local.price.Source)
 	q.ledger = totals
 	q.secondHand, q.model, q.doubts, q.cycle.Period = true, local.model, local.doubts, local.cycle.Period
+	for m := range models {
+		if local.crowd.Present() {
+			q.doubts[m] = min(q.doubts[m], shortfall)
+		}
+	}
 	return &Relay{q: q}
 }
 

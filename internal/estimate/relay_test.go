@@ -104,3 +104,17 @@ func TestARelayChecksAWeightAgainstTheOthersCounts(t *testing.T) {
 		assert.InDelta(t, tt.want, r.q.price.Scale, 0, name)
 	}
 }
+
+func TestARelayIsLessSureOfWhatWasLearnedAmongNeighbours(t *testing.T) {
+	t.Parallel()
+	for neighbours, want := range map[bool]float64{false: mostDoubt, true: shortfall} {
+		local := NewQuota(measure.Counted)
+		local.model, local.doubts[window] = counter, mostDoubt
+		if neighbours {
+			local.crowd.Suspect()
+		}
+		r := NewRelay(local, measure.Ledger{})
+		assert.Equal(t, counter, r.q.model)
+		assert.InDelta(t, want, r.q.doubts[window], 0)
+	}
+}
