@@ -65,8 +65,8 @@ func NewRelay(local *Quota, totals measure.Ledger) *Relay {
 	q := NewQuota(local.price.Source)
 	q.ledger = totals
 	q.secondHand, q.model, q.doubts, q.cycle.Period = true, local.model, local.doubts, local.cycle.Period
-	for m := range models {
-		if local.crowd.Present() {
+	if local.crowd.Present() {
+		for m := range models {
 			q.doubts[m] = min(q.doubts[m], shortfall)
 		}
 	}

@@ -94,7 +94,7 @@ func credentialParam(written string, inHeader bool) string {
 func headerCredentials(header http.Header, yield func(name, value string)) (found bool) {
 	// Many requests have no other header, and one look-up costs far less than a walk of the map.
 	if len(header) == 1 {
-		if values, ok := header["Authorization"]; ok && len(values) > 0 {
+		if values := header["Authorization"]; len(values) > 0 {
 			signer(values[0], yield)
 			return true
 		}

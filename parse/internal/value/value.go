@@ -28,12 +28,9 @@ type Decimal struct {
 // ReadDecimal reads at most 18 digits, and any fraction to nine places.
 func ReadDecimal(s string) (d Decimal, ok bool) {
 	const maxDigits = 18
-	i, whole := 0, int64(0)
-	for _, c := range []byte(s) {
-		if c-'0' > 9 {
-			break
-		}
-		i, whole = i+1, whole*10+int64(c-'0')
+	i, whole := 0, int64(0) // A local stays in a register, where the result's field would not.
+	for ; i < len(s) && s[i]-'0' <= 9; i++ {
+		whole = whole*10 + int64(s[i]-'0')
 	}
 	d.Whole = whole
 	if i == 0 || i > maxDigits {
